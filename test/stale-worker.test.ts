@@ -11,12 +11,20 @@ const stale: Record<string, Awaited<ReturnType<typeof catchRequest>> & { code?: 
 
 type Content = Record<string, string>;
 
-/** Installs `first`, and holds the request at `point` of the update to `second`. Each maps ConfigMaps to values. */
+const marksOn = (object) => Object.keys(object.metadata.labels ?? {}).filter((key) => key.includes('kfkeep.dev'));
+
+/**
+ * Installs `first`, and holds the request at `point` of the update to `second`. Each maps ConfigMaps to values. Before
+ * that, the KfDef `other` holds one called `shared`, and nobody holds one called `unclaimed`.
+ */
 async function catchRequest(point: Point, first: Content, second: Content, third: Content | 'delete') {
   const id = { cluster: rig.cluster, namespace: uniqueName('ns'), name: 'demo' };
-  const send = (content: Content) =>
-    rig.apply(id, { app: Object.entries(content).map(([name, value]) => configMap(id.namespace, name, { value })) });
+  const send = (content: Content, to = id) =>
+    rig.apply(to, { app: Object.entries(content).map(([name, value]) => configMap(id.namespace, name, { value })) });
   await rig.kfkeep.wait(await send(first));
+  if (second.shared) await rig.kfkeep.wait(await send({ shared: second.shared }, { ...id, name: 'other' }));
+  if (second.unclaimed)
+    await rig.api.create(`/api/v1/namespaces/${id.namespace}/configmaps`, configMap(id.namespace, 'unclaimed', {}));
   const caught = rig.proxy.trap((it) => it.point === point && it.subject.includes(id.namespace));
   return {
     catch: async () => (await Promise.all([caught, send(second)]))[0]!,
@@ -34,6 +42,8 @@ beforeAll(async () => {
     record: ['record', { a: '1' }, { a: '2' }, { a: '3' }],
     create: ['write', { a: '1' }, { a: '1', late: '1' }, { a: '3' }],
     createAfterDelete: ['write', { a: '1' }, { a: '1', late: '1' }, 'delete'],
+    markAfterDelete: ['write', { a: '1' }, { a: '1', shared: '1' }, 'delete'],
+    adoptionAfterDelete: ['write', { a: '1' }, { a: '1', unclaimed: '1' }, 'delete'],
     bundleAfterDelete: ['bundle', { a: '1' }, { a: '2' }, 'delete'],
   };
   const names = Object.keys(cases);
@@ -75,7 +85,33 @@ test('its late create is undone after the KfDef has been deleted', async () => {
   expect((await stale.createAfterDelete.store()).own).toEqual([]);
 });
 
+test('its late mark on a shared object comes off after the KfDef has been deleted', async () => {
+  expect(stale.markAfterDelete.code).toBe(200);
+  await until(async () => marksOn(await stale.markAfterDelete.get('shared')).length === 2);
+  expect(marksOn(await stale.markAfterDelete.get('shared'))).toContainEqual(expect.stringMatching(/\/other$/));
+});
+
+test('an object that it adopts after the KfDef has been deleted is let go, and stays', async () => {
+  expect(stale.adoptionAfterDelete.code).toBe(200);
+  await until(async () => marksOn(await stale.adoptionAfterDelete.get('unclaimed')).length === 0);
+});
+
 test('its late bundle is removed after the KfDef has been deleted', async () => {
   expect(stale.bundleAfterDelete.code).toBe(201);
   await until(async () => (await stale.bundleAfterDelete.store()).own.length === 0);
+});
+
+test('a create that lands after a teardown has looked, and before it has begun, is removed by the teardown', async () => {
+  const lone = await startRig(await sharedKubernetes(), await sharedTemporal(), { count: 1 });
+  const id = { cluster: lone.cluster, namespace: uniqueName('ns'), name: 'demo' };
+  const trap = (point: Point) => lone.proxy.trap((it) => it.point === point && it.subject.includes(id.namespace));
+  const late = configMap(id.namespace, 'late', {});
+  await lone.api.createNamespace(id.namespace);
+  const [create] = await Promise.all([trap('write'), lone.apply(id, { app: [late] })]);
+  const [begin, deletion] = await Promise.all([trap('record'), lone.kfkeep.delete(id)]);
+
+  expect(await create!.land()).toBe(201);
+  await begin!.pass();
+  await lone.kfkeep.wait(deletion);
+  expect(await lone.api.get(pathOf(late))).toBeUndefined();
 });

@@ -1,6 +1,6 @@
 import { describe } from '../../kube/object.ts';
 import { type Context, inParallel } from '../context.ts';
-import { undoLateCreates } from '../remove/undo.ts';
+import { undoLateWrites } from '../remove/undo.ts';
 import type { BundleId } from '../store/bundles.ts';
 import { outdated, recordAt } from '../store/fence.ts';
 import { intentFor, type KfDefRecord } from '../store/record.ts';
@@ -69,7 +69,7 @@ export async function prepare(context: Context, { epoch, application, bundle }: 
   });
 }
 
-/** Whatever becomes of the work, the record learns what was written, and nothing created too late is left behind. */
+/** Whatever becomes of the work, the record learns what was written, and nothing written too late is left behind. */
 function writing<T>(pass: Pass, items: Item[], work: () => Promise<T>): Promise<T> {
   const { services, holder } = pass.context;
   return services.observations.of(holder).during(
@@ -78,7 +78,7 @@ function writing<T>(pass: Pass, items: Item[], work: () => Promise<T>): Promise<
       try {
         return await work();
       } finally {
-        await undoLateCreates(pass.context, pass.record.epoch, [...pass.creates.values()]);
+        await undoLateWrites(pass.context, pass.record.epoch, [...pass.firstWrites.values()]);
         await pass.recordFacts();
       }
     },

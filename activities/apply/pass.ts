@@ -4,6 +4,7 @@ import { failed, pending, type Problem } from '../../kfdef/problem.ts';
 import { kindKey, type KubeObject } from '../../kube/object.ts';
 import { type Context, inParallel } from '../context.ts';
 import { problemOf, rethrowIfFatal } from '../failures.ts';
+import type { FirstWrite } from '../remove/undo.ts';
 import { Fence } from '../store/fence.ts';
 import { type Entry, intentFor, type KfDefRecord } from '../store/record.ts';
 import { isJob } from '../wanted/kinds.ts';
@@ -39,8 +40,8 @@ export class Pass {
   readonly writes = new Map<string, Write | undefined>();
   /** The metadata of the objects that were found. */
   readonly found = new Map<string, KubeObject>();
-  /** Every create that was sent, answered or not. */
-  readonly creates = new Map<string, Subject>();
+  /** Every one that was sent, answered or not. */
+  readonly firstWrites = new Map<string, FirstWrite>();
   private readonly observed: Observed;
   private readonly fence: Fence;
 
@@ -174,7 +175,9 @@ export class Pass {
     const repairs = what.drift && nextRepair(entry.repairs, what.drift, Date.now());
     if (repairs && 'reason' in repairs) return { problem: repairs };
 
-    if (what.type === 'create') this.creates.set(key, subject);
+    if (what.type === 'create') this.firstWrites.set(key, { ...subject, isCreate: true });
+    else if (!what.live.metadata.labels?.[this.context.markKey] && !this.firstWrites.has(key))
+      this.firstWrites.set(key, { ...subject, isCreate: false });
     const reply = await write(this.context, this.fence, subject, what);
     if (!reply?.live) return undefined;
     this.observed.refusals.delete(key);

@@ -98,11 +98,16 @@ export async function teardown(context: Context, input: TeardownInput): Promise<
       failed('NoKfDef', 'it is installed, but its workflow has ended: apply the KfDef again, and then delete it'),
     );
   }
-  const { located, released, doomed, keeper, stranded } = await judgeTeardown(context, record, input);
-  if (stranded.length > 0 && !record.deleting) throw new ProblemError(strandingProblem(stranded));
+  let verdict = await judgeTeardown(context, record, input);
+  if (verdict.stranded.length > 0 && !record.deleting) throw new ProblemError(strandingProblem(verdict.stranded));
   if (input.onlyCheck) return untouched;
 
-  record = await recordUids(context, await beginDeleting(context, record, input.stamp), located.ours);
+  const wasDeleting = record.deleting;
+  record = await beginDeleting(context, record, input.stamp);
+  // A write that landed since we looked, and before the new epoch, is one that its own step sees no reason to undo.
+  if (!wasDeleting && verdict.located.gone.length > 0) verdict = await judgeTeardown(context, record, input);
+  const { located, released, doomed, keeper } = verdict;
+  record = await recordUids(context, record, located.ours);
   const removal = new Removal(context, new Fence(context, record.epoch), located);
   await inParallel(released, (found) => removal.letGo(found));
   const { kept } = record;

@@ -11,16 +11,22 @@ import { partition } from './unwanted.ts';
 
 const tries = 5;
 
+/** A write that puts our mark on an object: a create, an adoption, or joining its other holders. */
+export interface FirstWrite extends Subject {
+  isCreate: boolean;
+}
+
 /**
- * No precondition can stop a create, so one that was sent after its KfDef had moved on is undone. Nobody else knows of
- * it, which is why this runs even in a cancelled step, and tries again by itself.
+ * No precondition can stop a first write, since a prune or a teardown that finds no mark changes nothing. So one that was
+ * sent after its KfDef had moved on is undone. Nobody else knows of it, which is why this runs even in a cancelled step,
+ * and tries again by itself.
  */
-export async function undoLateCreates(cancelled: Context, epoch: string, created: Subject[]): Promise<void> {
-  if (created.length === 0) return;
+export async function undoLateWrites(cancelled: Context, epoch: string, writes: FirstWrite[]): Promise<void> {
+  if (writes.length === 0) return;
   const context = contextOf(cancelled.services, cancelled, AbortSignal.timeout(120_000));
   for (let attempt = 1; ; attempt++) {
     try {
-      if ((await context.services.records.epochOf(context.id)) === epoch || (await undo(context, created))) return;
+      if ((await context.services.records.epochOf(context.id)) === epoch || (await undo(context, writes))) return;
     } catch (error) {
       if (attempt === tries || problemOf(error).type === 'failed') throw error;
     }
@@ -30,11 +36,11 @@ export async function undoLateCreates(cancelled: Context, epoch: string, created
 }
 
 /** False if it should be tried again. */
-async function undo(context: Context, created: Subject[]): Promise<boolean> {
+async function undo(context: Context, writes: FirstWrite[]): Promise<boolean> {
   const { services, id, holder } = context;
   const located = await locate(
     context,
-    Object.fromEntries(created.map(({ key, manifest }) => [key, { apiVersion: manifest.apiVersion }])),
+    Object.fromEntries(writes.map(({ key, manifest }) => [key, { apiVersion: manifest.apiVersion }])),
   );
   if (located.unseen.size > 0) return false;
   const record = await services.records.read(holder);
@@ -59,14 +65,16 @@ async function undo(context: Context, created: Subject[]): Promise<boolean> {
     });
     const isStillWanted = ({ key, digest }: Subject): boolean =>
       told.objects[key]?.digest === digest && told.objects[key].dropped === undefined;
-    if (!created.every(isStillWanted)) services.nudge(id);
+    if (!writes.every(isStillWanted)) services.nudge(id);
     return !told.deleting;
   }
 
   const removal = new Removal(context, undefined, located);
-  const [shared, doomed] = partition(located.ours, (found) => isShared(context, found));
-  await inParallel(shared, (found) => removal.letGo(found));
-  const keeper = new Keeper(context, { doomed, staying: shared, deleteData: false });
+  // What was there before us stays: the delete may have been told to orphan it.
+  const created = new Set(writes.filter(({ isCreate }) => isCreate).map(({ key }) => key));
+  const [doomed, staying] = partition(located.ours, (found) => created.has(found.key) && !isShared(context, found));
+  await inParallel(staying, (found) => removal.letGo(found));
+  const keeper = new Keeper(context, { doomed, staying, deleteData: false });
   await keeper.judgeObjects();
   await removal.deleteAll(keeper, doomed);
   return removal.problems.size === 0;
