@@ -76,7 +76,7 @@ services:
         register() {
           temporal operator namespace describe --namespace default >/dev/null ||
             temporal operator namespace create --namespace default --retention 72h || return
-          for name in KfkeepCluster KfkeepNamespace KfkeepCondition; do
+          for name in KfkeepCluster KfkeepNamespace KfkeepState; do
             temporal operator search-attribute create --name "$$name" --type Keyword || return
           done
         }

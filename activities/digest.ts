@@ -1,10 +1,11 @@
 import { createHash } from 'node:crypto';
 
-export function digestOfBytes(bytes: Buffer | string, length: number): string {
-  return createHash('sha256').update(bytes).digest('hex').slice(0, length);
+/** In hex. */
+export function sha256(data: Buffer | string): string {
+  return createHash('sha256').update(data).digest('hex');
 }
 
 /** Short enough for a label's value. Marks on live objects hold these, so the method is a stored format. */
 export function digestOf(value: unknown): string {
-  return digestOfBytes(JSON.stringify(value), 20);
+  return sha256(JSON.stringify(value)).slice(0, 20);
 }

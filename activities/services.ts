@@ -29,9 +29,9 @@ export interface Services {
   sources: Sources;
   renderer: Renderer;
   /** By kind. */
-  plugins?: ReadonlyMap<string, Plugin>;
+  plugins: ReadonlyMap<string, Plugin>;
   /** The variables that plugins may read through `spec.secrets`. */
-  allowEnv?: string[];
+  allowEnv: string[];
   defaultServiceAccount?: string;
   /** Whether kfkeep's search attributes are registered. */
   searchable: boolean;

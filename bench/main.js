@@ -22,7 +22,7 @@ await program
   .name('npm run bench --')
   .description('Measure kfkeep beside the kustomize and kubectl loop. Needs Linux, and KFKEEP_CORPUS for Kubeflow.')
   .addArgument(new Argument('[case...]', 'what to measure; all by default').choices(allCases))
-  .option('--runs <n>', 'how often to measure each case (default: 3, but 1 for fleet or with --quick)', parseRuns)
+  .option('--runs <n>', 'how often to measure each case (default: 3, but 1 with --quick)', parseRuns)
   .option('--quick', 'use small inputs, to try the benchmark itself; its results are kept apart')
   .option('--report', 'measure nothing, and print the results so far')
   .option('--out <dir>', 'where results are kept', join(dirname(sandboxDirectory()), 'bench'))
@@ -70,7 +70,7 @@ async function measure(wanted, { runs, quick }, save) {
         console.error(`Skipped ${names.join(', ')}: KFKEEP_CORPUS is not set.`);
         continue;
       }
-      await repeat(suite, names, runs ?? (quick ? 1 : (suite.runs ?? 3)), { corpus, scratch, quick }, save);
+      await repeat(suite, names, runs ?? (quick ? 1 : 3), { corpus, scratch, quick }, save);
     } catch (error) {
       console.error(`Failed ${names.join(', ')}: ${error.stack}\nThe servers' logs are kept in ${scratch}`);
       [keepsLogs, process.exitCode] = [true, 1];

@@ -52,6 +52,12 @@ export function grpcErrorOf(error: unknown): { code: number; details: string } |
   return typeof code === 'number' && typeof details === 'string' ? { code, details } : grpcErrorOf(cause);
 }
 
+export function isAccessRefused(error: unknown): boolean {
+  const [permissionDenied, unauthenticated] = [7, 16];
+  const code = grpcErrorOf(error)?.code;
+  return code === permissionDenied || code === unauthenticated;
+}
+
 /** Goes by name, since the caller's Client may come from another copy of the SDK than ours. */
 export function isNamed(error: unknown, name: string): error is Error {
   return (error as Error | undefined)?.name === name;

@@ -15,7 +15,6 @@ import {
   type RollbackOptions,
   type SignalName,
   statusMemo,
-  type UpdateOptions,
 } from '../kfdef/messages.ts';
 import type { ApplicationObjects, Preview } from '../kfdef/preview.ts';
 import type { KfDef } from '../kfdef/schema.ts';
@@ -33,7 +32,7 @@ export interface Receipt {
   requestId: string;
 }
 
-export interface ApplyOptions extends UpdateOptions {
+export interface ApplyOptions extends RequestOptions {
   /** @default 'default' */
   cluster?: string;
 }
@@ -117,7 +116,7 @@ export class KfkeepClient {
   }
 
   /** With `deleteData` it also works after an earlier delete, whose workflow has ended. */
-  delete(id: KfDefId, options: DeleteOptions = {}): Promise<Receipt> {
+  delete(id: KfDefId, options: Omit<DeleteOptions, 'resource'> = {}): Promise<Receipt> {
     return this.#send(id, 'delete', options, { start: options.deleteData });
   }
 
@@ -144,11 +143,11 @@ export class KfkeepClient {
     return watchStatus(this.#temporal, id, options);
   }
 
-  /** Asks a worker, and falls back to the last known status if none answers within `patienceMs`. */
-  async status(id: KfDefId, { patienceMs = 2000 }: { patienceMs?: number } = {}): Promise<ReportedStatus> {
+  /** Asks a worker, and falls back to the last known status if none answers within `timeoutMs`. */
+  async status(id: KfDefId, { timeoutMs = 2000 }: { timeoutMs?: number } = {}): Promise<ReportedStatus> {
     const handle = this.#temporal.workflow.getHandle<() => Promise<Status>>(workflowIdOf(id));
     const stop = new AbortController();
-    const answer = queryStatus(this.#temporal, id, patienceMs, stop.signal).catch(() => undefined);
+    const answer = queryStatus(this.#temporal, id, timeoutMs, stop.signal).catch(() => undefined);
     try {
       const { status, memo } = await ofExisting(id, handle.describe());
       if (status.name === 'COMPLETED') return await handle.result();
@@ -160,11 +159,12 @@ export class KfkeepClient {
     }
   }
 
-  /** The last known status of every KfDef that is kept. It needs no worker, and may lag by a moment. */
+  /** The last known status of every KfDef that is kept. It needs no worker, and is abridged. */
   async list({ cluster, namespace }: { cluster?: string; namespace?: string } = {}): Promise<Status[]> {
     const query = `WorkflowType = '${workflowType}' AND ExecutionStatus = 'Running'`;
     const found = new Map<string, Status>();
-    for await (const { workflowId, memo } of this.#temporal.workflow.list({ query })) {
+    // Each entry carries its status, and a reply may have 4 MiB.
+    for await (const { workflowId, memo } of this.#temporal.workflow.list({ query, pageSize: 50 })) {
       const id = parseWorkflowId(workflowId);
       if (!id || id.cluster !== (cluster ?? id.cluster) || id.namespace !== (namespace ?? id.namespace)) continue;
       // Around a continue-as-new two runs may be listed, the newer first.

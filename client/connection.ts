@@ -16,7 +16,7 @@ export interface TemporalSettings {
     apiKey?: string;
     metadata?: Record<string, string>;
   };
-  /** Neither a variable nor a profile names an address, so it is Temporal's default. */
+  /** True if neither a variable nor a profile names an address, so it is Temporal's default. */
   defaulted: boolean;
 }
 

@@ -1,4 +1,6 @@
-export { type Checked, checkKfDef } from '../kfdef/check.ts';
+import { type Checked, checkKfDef as check } from '../kfdef/check.ts';
+
+export type { Checked };
 export type { KfDefId } from '../kfdef/identity.ts';
 export type { ApplicationObjects, ObjectHealth, ObjectPreview, Preview } from '../kfdef/preview.ts';
 export type { KfDef } from '../kfdef/schema.ts';
@@ -6,3 +8,8 @@ export type { ApplicationStatus, Condition, RequestStatus, Status } from '../kfd
 export { type ApplyOptions, KfkeepClient, type Receipt, type ReportedStatus, type WaitOptions } from './client.ts';
 export { type TemporalSettings, temporalSettings } from './connection.ts';
 export { KfkeepError } from './error.ts';
+
+/** Checks a KfDef and fills in its defaults, as `apply` does. No message quotes a secret. */
+export function checkKfDef(value: unknown): Checked {
+  return check(value);
+}

@@ -68,7 +68,8 @@ export class Inquiry {
     const { temporal, id, options } = this;
     options.signal?.throwIfAborted();
     const handle = await temporal.workflow.start<(request: object) => Promise<Outcome<Page>>>(previewWorkflowType, {
-      workflowId: `preview/${workflowIdOf(id)}/${randomUUID()}`,
+      // Temporal's SQL stores take an id of 255 characters.
+      workflowId: `preview/${workflowIdOf(id).slice(0, 200)}/${randomUUID()}`,
       taskQueue: taskQueueOf(id.cluster),
       workflowTaskTimeout: workflowTaskTimeoutMs,
       workflowExecutionTimeout: '1h',

@@ -3,7 +3,7 @@ import type { Client } from '@temporalio/client';
 import { type KfDefId, taskQueueOf, workflowIdOf } from '../kfdef/identity.ts';
 import { messageOf } from '../kfdef/problem.ts';
 import type { Status } from '../kfdef/status.ts';
-import { grpcErrorOf, isNamed, longPoll, ofExisting, queryStatus, within } from './calls.ts';
+import { isAccessRefused, isNamed, longPoll, ofExisting, queryStatus, within } from './calls.ts';
 import { KfkeepError } from './error.ts';
 
 /** Why no status can be had for now. */
@@ -19,8 +19,6 @@ export interface WatchOptions {
 const queryMs = 3000;
 const fastestPollMs = 50;
 const slowestPollMs = 400;
-const permissionDenied = 7;
-const unauthenticated = 16;
 
 /** Yields status at every poll, through restarts of workers and of Temporal, and ends with a deleted KfDef's last. */
 export async function* watchStatus(temporal: Client, id: KfDefId, options: WatchOptions): AsyncGenerator<Status> {
@@ -39,8 +37,7 @@ export async function* watchStatus(temporal: Client, id: KfDefId, options: Watch
     for (let pollMs = fastestPollMs; !end; pollMs = Math.min(slowestPollMs, pollMs * 1.05)) {
       options.signal?.throwIfAborted();
       const status = await ofExisting(id, queryStatus(temporal, id, queryMs, stop.signal)).catch((error: unknown) => {
-        const code = grpcErrorOf(error)?.code;
-        if (error instanceof KfkeepError || code === permissionDenied || code === unauthenticated) throw error;
+        if (error instanceof KfkeepError || isAccessRefused(error)) throw error;
         return undefined;
       });
       if (status) {

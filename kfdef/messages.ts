@@ -76,5 +76,5 @@ export const searchAttributes = {
   cluster: 'KfkeepCluster',
   namespace: 'KfkeepNamespace',
   /** `Available`, `Pending`, `Degraded`, `Suspended` or `Deleting`. */
-  condition: 'KfkeepCondition',
+  state: 'KfkeepState',
 } as const;

@@ -58,7 +58,7 @@ export interface Preview extends KfDefId {
   /** Why the request would be refused as a whole. */
   refusal?: string;
   /** What would hold it up, and the warnings of the renders. */
-  notes: string[];
+  warnings: string[];
   /** Only those with something to show. */
   applications: ApplicationPreview[];
   /** Objects by action. An application that did not render counts as one error. */

@@ -139,7 +139,10 @@ const spec = z.object({
     .array(
       z.object({
         paths: z.array(z.string().regex(/^\//, 'must be a JSON pointer, such as /spec/replicas')),
-        target: target.pick({ group: true, version: true, kind: true, name: true, namespace: true }).optional(),
+        // Dropped as unknown, a selector would leave a target that matches every object.
+        target: target
+          .refine((it) => !it.labelSelector && !it.annotationSelector, 'takes no selector: name the objects instead')
+          .optional(),
       }),
     )
     .default([])

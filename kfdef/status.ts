@@ -1,7 +1,14 @@
 import type { KfDefId } from './identity.ts';
 import type { ResourceOrigin, SignalName } from './messages.ts';
 
-export type ConditionType = 'Applied' | 'Available' | 'Pending' | 'Degraded';
+export const conditionTypes = ['Applied', 'Available', 'Pending', 'Degraded'] as const;
+
+export type ConditionType = (typeof conditionTypes)[number];
+
+/** False for a plugin's condition. */
+export function isConditionType(type: string): type is ConditionType {
+  return (conditionTypes as readonly string[]).includes(type);
+}
 
 export interface Condition {
   /** One of the four of {@link ConditionType}, or the kind of a plugin. */

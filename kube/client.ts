@@ -147,7 +147,8 @@ function accept(as: string): Record<string, string> {
 }
 
 function writeQuery({ fieldManager, dryRun }: WriteOptions): Request['query'] {
-  return { fieldManager, dryRun: dryRun ? 'All' : undefined };
+  // The default only warns, and parses each body a second time to do so. An apply refuses unknown fields regardless.
+  return { fieldManager, fieldValidation: 'Ignore', dryRun: dryRun ? 'All' : undefined };
 }
 
 function undefinedIfGone(error: unknown): undefined {

@@ -92,6 +92,8 @@ export class Discovery {
       .catch(undefinedIf404);
     const resources = (list?.resources ?? [])
       .filter(({ name }) => !name.includes('/'))
+      // OpenShift serves Template twice, and lists first the `processedtemplates`, which stores nothing.
+      .sort((a, b) => Number(b.verbs?.includes('get') ?? false) - Number(a.verbs?.includes('get') ?? false))
       .map(({ name, kind, namespaced, verbs = [] }) => ({
         apiVersion,
         kind,

@@ -5,6 +5,7 @@ import { setTimeout as delay } from 'node:timers/promises';
 import type { Connection } from './connection.ts';
 import { KubeError } from './errors.ts';
 import { Gate } from './gate.ts';
+import { yamlSafe } from './json.ts';
 
 export interface Request {
   method: 'GET' | 'POST' | 'PUT' | 'PATCH' | 'DELETE';
@@ -73,7 +74,8 @@ export class Transport {
       ...(body === undefined ? {} : { 'Content-Type': 'application/json' }),
       ...headers,
     };
-    const payload = body === undefined ? undefined : Buffer.from(JSON.stringify(body));
+    // The server reads an apply as YAML.
+    const payload = body === undefined ? undefined : Buffer.from(yamlSafe(JSON.stringify(body)));
     // Node sends the body of a DELETE with no framing unless it is told the length.
     if (payload) Object.assign(allHeaders, { 'Content-Length': payload.length });
     signal?.throwIfAborted();

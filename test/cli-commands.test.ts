@@ -99,6 +99,7 @@ test('a wait outlives its worker, and ends when a newer generation replaces it',
   await worker.kill();
   const { lastKnown, generation } = JSON.parse((await onKfDef('status', 'held', '-o', 'json')).stdout);
   expect({ lastKnown, generation }).toEqual({ lastKnown: 'NoWorker', generation: 1 });
+  expect(await onKfDef('history', 'held')).toMatchObject(failed('no worker has answered'));
 
   worker = await startWorker({ cluster: worker.cluster });
   expect(await worker.kfkeep(['apply', ...fileOf('held', 'held'), '--wait', 'applied'])).toMatchObject(

@@ -100,7 +100,7 @@ test('the diff foretells what apply then does, and is empty afterwards', async (
   expect(edits(row(preview, 'settings'))).toEqual(['-key: value', '+key: other']);
   expect(edits(row(preview, 'reader')).join()).toMatch(/rolled-for-revision/);
   expect(edits(row(preview, 'moved'))).toEqual(['-app: moved', '+app: elsewhere', '-app: moved', '+app: elsewhere']);
-  expect(preview.notes).toEqual([expect.stringMatching(/wait for approval/)]);
+  expect(preview.warnings).toEqual([expect.stringMatching(/wait for approval/)]);
 
   const uid = await s.uid(deployment('moved'));
   await s.apply({ app: next }, spec, 'applied');
@@ -132,7 +132,7 @@ test('drift shows, but not in what is held, ignored or left to an autoscaler; an
   });
   expect(row(preview, 'edited').message).toBe('it was changed in the cluster by kubectl-edit');
   expect(edits(row(preview, 'edited'))).toEqual(['-key: by hand', '+key: value']);
-  expect(preview.notes).toEqual([expect.stringMatching(/resumed/)]);
+  expect(preview.warnings).toEqual([expect.stringMatching(/resumed/)]);
   const warned = await diff(s, { app }, { ...spec, driftDetection: { mode: 'warn' } });
   expect(Object.values(fates(warned))).toEqual(['skip', 'skip', 'skip']);
   const { objects } = await s.client.objects(s.id, 'app');
@@ -261,10 +261,10 @@ test("a plugin's transform and last parameters count, and its steps do not run",
   const using = (team) => ({ plugins: [{ kind: 'KfTeamPlugin', spec: { team } }] });
   await s.apply({ app }, using('red'));
   expect((await s.get(configMap('s'))).data.host).toBe('of-run-1');
-  expect(await diff(s, { app }, using('red'))).toMatchObject({ applications: [], notes: [] });
+  expect(await diff(s, { app }, using('red'))).toMatchObject({ applications: [], warnings: [] });
   const changed = await diff(s, { app }, using('blue'));
   expect(edits(row(changed, 's'))).toEqual(['-team: red', '+team: blue']);
-  expect(changed.notes).toEqual([expect.stringContaining('KfTeamPlugin is new or changed')]);
+  expect(changed.warnings).toEqual([expect.stringContaining('KfTeamPlugin is new or changed')]);
 });
 
 test('delete --dry-run foretells the teardown, and its refusal', async () => {

@@ -215,3 +215,10 @@ test('substituted values come from the cluster, and a missing Secret is waited f
   await s.wait(receipt);
   expect((await s.get(configMap('a'))).data.key).toBe('example.org');
 });
+
+test('text that YAML takes for a line break reaches the cluster as it is', async () => {
+  const s = await scenario(worker);
+  const yaml = String.raw`{apiVersion: v1, kind: ConfigMap, metadata: {name: odd}, data: {a: "y \u2028 z"}}`;
+  await s.apply({ app: { 'kustomization.yaml': 'resources: [odd.yaml]', 'odd.yaml': yaml } });
+  expect((await s.get(configMap('odd'))).data).toEqual({ a: 'y \u2028 z' });
+});

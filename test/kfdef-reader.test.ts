@@ -128,6 +128,12 @@ describe('findings', () => {
     ]);
   });
 
+  test('a selector in an ignore target is refused, since without it the target would match every object', () => {
+    expect(read(`${clean}  ignore: [{paths: [/spec], target: {labelSelector: app=web}}]\n`).errors).toEqual([
+      expect.stringMatching(/^kfdef.yaml:21: .*target takes no selector/),
+    ]);
+  });
+
   test('a cycle is refused, and a diamond is not', () => {
     const graph = (needs: object) =>
       check({ applications: Object.entries(needs).map(([name, dependsOn]) => application(name, { dependsOn })) });

@@ -126,3 +126,11 @@ describe('no error quotes a secret', () => {
     expect(message).not.toContain('MARKER');
   });
 });
+
+test('an error that quotes a whole object hides it, and keeps its cause', async () => {
+  const odd = String.raw`{apiVersion: v1, kind: Secret, metadata: {name: odd}, stringData: {a: "MARKER\x80"}}`;
+  const { message } = await problemOf(
+    render({ 'app/kustomization.yaml': { resources: ['odd.yaml'] }, 'app/odd.yaml': odd }),
+  );
+  expect(message).toMatch(/failed: in an object, control characters are not allowed$/);
+});

@@ -46,3 +46,20 @@ test('a repo is pinned once although a pass began during the second try to fetch
   expect(source.requests).toBe(requests);
   expect((await rig.api.get(pathOf(pinned))).data).toEqual(pinned.data);
 });
+
+test('a pass and a delete end although every list of a kind is refused while its cache starts', async () => {
+  const id = newId();
+  const objects = ['a', 'b'].map((name) => configMap(id.namespace, name, {}));
+  await wait(await rig.apply(id, { app: objects }));
+  let refused = 0;
+  rig.proxy.add((it) => {
+    if (!it.subject.includes(`/${id.namespace}/configmaps?labelSelector`)) return undefined;
+    refused++;
+    return Promise.resolve(it.refuse(429, 'storage is (re)initializing'));
+  });
+
+  await wait(await rig.kfkeep.reconcile(id));
+  await wait(await rig.kfkeep.delete(id));
+  expect(refused).toBeGreaterThan(0);
+  expect(await rig.api.get(pathOf(objects[0]))).toBeUndefined();
+});

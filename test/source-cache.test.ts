@@ -183,7 +183,7 @@ function compileFetcher() {
   const project = fileURLToPath(new URL('..', import.meta.url));
   const folder = folderWith({ 'package.json': '{"type":"module"}', node_modules: { link: `${project}/node_modules` } });
   const own = fs.readdirSync(`${project}/activities/fetch`).map((name) => `activities/fetch/${name}`);
-  for (const name of [...own, 'kfdef/problem.ts', 'kfdef/uri.ts']) {
+  for (const name of [...own, 'activities/digest.ts', 'kfdef/problem.ts', 'kfdef/uri.ts']) {
     const { code } = transformFileSync(`${project}/${name}`, {
       jsc: { target: 'es2022', parser: { syntax: 'typescript' } },
     });

@@ -18,7 +18,7 @@ describeBrowser("Temporal's web UI", () => {
     await Promise.all([s.send({ ...named, katib: broken }), other.apply({ app: [configMap('fine')] })]);
     await s.until((status) => status.applications.map(({ phase }) => phase).join() === 'Available,Available,Failed');
 
-    const query = `KfkeepCluster="${worker.cluster}" AND KfkeepCondition="Degraded"`;
+    const query = `KfkeepCluster="${worker.cluster}" AND KfkeepState="Degraded"`;
     await until(async () => (await s.temporal.workflow.count(query)).count === 1);
     expect((await s.temporal.workflow.count(`KfkeepNamespace="${other.namespace}"`)).count).toBe(1);
     await page.goto(`/namespaces/default/workflows?query=${encodeURIComponent(query)}`);

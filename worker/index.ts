@@ -4,8 +4,20 @@ import { taskQueueOf } from '../kfdef/identity.ts';
 import { type KeeperSettings, startKeeper } from './keeper.ts';
 import { createLog } from './log.ts';
 
-/** The rest mean what the flags of `kfkeep worker` do. */
-export interface KfkeepOptions extends Partial<KeeperSettings> {
+/** The settings that mean what the flags of `kfkeep worker` do. */
+type LikeFlags =
+  | 'kubeconfig'
+  | 'context'
+  | 'operator'
+  | 'defaultServiceAccount'
+  | 'plugins'
+  | 'allowEnv'
+  | 'allowLocal'
+  | 'allowHosts'
+  | 'mirrors'
+  | 'cacheMaxBytes';
+
+export interface KfkeepOptions extends Partial<Pick<KeeperSettings, LikeFlags>> {
   /** For the worker's own Temporal namespace. */
   client: Client;
   cacheDir: string;

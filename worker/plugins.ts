@@ -7,11 +7,10 @@ import type { Plugin } from '../activities/plugin/api.ts';
 import type { Services } from '../activities/services.ts';
 import { parseDuration } from '../kfdef/duration.ts';
 import { messageOf } from '../kfdef/problem.ts';
-
-const conditionTypes = ['Applied', 'Available', 'Pending', 'Degraded'];
+import { isConditionType } from '../kfdef/status.ts';
 
 /** @param modules paths or package names, whose default export is a plugin's class */
-export async function loadPlugins(modules: string[] = []): Promise<Pick<Services, 'plugins' | 'health'>> {
+export async function loadPlugins(modules: string[]): Promise<Pick<Services, 'plugins' | 'health'>> {
   const plugins = new Map<string, Plugin>();
   for (const module of modules) {
     try {
@@ -31,7 +30,7 @@ async function load(module: string): Promise<Plugin> {
   if (typeof Class !== 'function') throw new Error('its default export must be a class that extends Plugin');
   const plugin = new Class();
   const { kind, recheckInterval } = plugin;
-  if (typeof kind !== 'string' || !/^[A-Z]\w*$/.test(kind) || conditionTypes.includes(kind)) {
+  if (typeof kind !== 'string' || !/^[A-Z]\w*$/.test(kind) || isConditionType(kind)) {
     throw new Error('its kind must be a name of its own, such as KfExamplePlugin');
   }
   if (recheckInterval !== undefined && !parseDuration(recheckInterval))

@@ -1,10 +1,11 @@
 import { once } from 'node:events';
 import { fileURLToPath } from 'node:url';
+import { setFlagsFromString } from 'node:v8';
 import { Client, Connection } from '@temporalio/client';
 import { NativeConnection, Runtime, Worker, type WorkerOptions } from '@temporalio/worker';
 import type { Logger } from 'pino';
 import { stepSlots } from '../activities/fair-share.ts';
-import { grpcErrorOf } from '../client/calls.ts';
+import { grpcErrorOf, isAccessRefused } from '../client/calls.ts';
 import type { TemporalSettings } from '../client/connection.ts';
 import { taskQueueOf } from '../kfdef/identity.ts';
 import { type Keeper, type KeeperSettings, startKeeper } from './keeper.ts';
@@ -17,15 +18,16 @@ export interface WorkerSettings extends KeeperSettings {
   listen?: ListenAddress;
 }
 
-const grpcCodes = { permissionDenied: 7, unauthenticated: 16 };
-
 const tuning = {
-  // Both are how long the work of a killed worker lies idle.
-  stickyQueueScheduleToStartTimeout: '1500ms',
+  // How long a killed worker's workflows lie idle. Any shorter, and a busy worker loses its own, and must replay them.
+  stickyQueueScheduleToStartTimeout: '2500ms',
   maxHeartbeatThrottleInterval: '500ms',
   maxConcurrentActivityTaskExecutions: stepSlots,
   // Few, so that a task is not kept waiting inside the worker until it times out.
-  maxConcurrentWorkflowTaskExecutions: 8,
+  maxConcurrentWorkflowTaskExecutions: 16,
+  // All polls but one are for the workflows in memory, so that a backlog of new ones waits in Temporal.
+  maxConcurrentWorkflowTaskPolls: 12,
+  nonStickyToStickyPollRatio: 0.05,
   maxCachedWorkflows: 300,
   // The SDK's deadlock detector counts wall time, and Node aborts if it fires in a worker that was merely paused. The
   // option is read, though missing from the public type.
@@ -37,6 +39,8 @@ const tuning = {
 /** Serves one cluster until the signal, then lets the steps under way end. */
 export async function runWorker(settings: WorkerSettings, log: Logger, signal: AbortSignal): Promise<void> {
   const { cluster, temporal } = settings;
+  // On a machine with much memory V8 would let the heap grow to four times what is live.
+  setFlagsFromString('--heap-growing-percent=50');
   const monitor = settings.listen && new (await import('./monitoring/monitor.ts')).Monitor(log);
   Runtime.install({
     logger: temporalLogger(log),
@@ -80,13 +84,11 @@ async function connectTo({ connection: options, defaulted }: TemporalSettings): 
   try {
     return await Connection.connect({ ...options, connectTimeout: '4s' });
   } catch (cause) {
-    const { code, details } = grpcErrorOf(cause) ?? {};
-    const isRefused = code === grpcCodes.permissionDenied || code === grpcCodes.unauthenticated;
     const remedy = defaulted
       ? 'set TEMPORAL_ADDRESS, or start one with "kfkeep up"'
       : `check TEMPORAL_ADDRESS${options.tls || options.apiKey ? ' and the TEMPORAL_TLS_* variables' : ', and whether it needs TEMPORAL_TLS'}`;
-    const message = isRefused
-      ? `Temporal at ${options.address} refused access (${details}): check TEMPORAL_API_KEY`
+    const message = isAccessRefused(cause)
+      ? `Temporal at ${options.address} refused access (${grpcErrorOf(cause)?.details}): check TEMPORAL_API_KEY`
       : `cannot reach Temporal at ${options.address}: ${remedy}`;
     throw new Error(message, { cause });
   }

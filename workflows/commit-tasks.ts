@@ -55,8 +55,8 @@ export function mayCollect(state: State, runner: Runner): boolean {
   );
 }
 
-export function patienceAlarms(state: State): Alarm[] {
-  const at = state.rollout?.hasNews ? state.rollout.patientUntil : undefined;
+export function patienceAlarms(state: State, runner: Runner): Alarm[] {
+  const at = state.rollout?.hasNews && isRendering(state, runner) ? state.rollout.patientUntil : undefined;
   return at !== undefined && at > Date.now() ? [{ at, summary: 'wait for the remaining applications to render' }] : [];
 }
 
@@ -147,7 +147,7 @@ function adoptView(state: State, { epoch, applications, history, unwanted, kept 
   if (state.installed.some(({ report }) => report)) hurry(state.survey);
   // The survey leaves out what dependsOn still holds back.
   for (const unfinished of state.installed.filter(({ bundle, hasLanded }) => bundle && !hasLanded)) {
-    Object.assign(unfinished, { due: 0, suspects: 'all' });
+    Object.assign(unfinished, { due: 0, suspects: 'all', laterSuspects: unfinished.laterSuspects && 'all' });
   }
 
   // The record learns how a revision ended only with the next one.

@@ -35,7 +35,7 @@ export class Dashboard {
       : this.shown.phases;
     if (outline !== this.shown.outline || phases !== this.shown.phases) upsertMemo({ [statusMemo]: abridged(status) });
     if (searchable && summary !== this.shown.summary) {
-      const values = { cluster: status.cluster, namespace: status.namespace, condition: summary };
+      const values = { cluster: status.cluster, namespace: status.namespace, state: summary };
       upsertSearchAttributes(
         Object.entries(searchAttributes).map(([what, name]) => ({
           key: { name, type: 'KEYWORD' },
@@ -62,6 +62,10 @@ function abridged(status: Status): Status {
     history: [],
     warnings: status.warnings.slice(0, 5),
     adopted: undefined,
+    // These change without a new memo.
+    lastPassTime: undefined,
+    nextPassTime: undefined,
+    lastRepair: undefined,
   };
 }
 

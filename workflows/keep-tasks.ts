@@ -12,9 +12,12 @@ const mostSuspects = 60;
 const firstHealthCheckMs = 2000;
 
 export function suspect(application: Installed, more: Suspects | undefined): void {
-  const { suspects = [] } = application;
-  const merged = suspects === 'all' || more === 'all' ? 'all' : [...new Set([...suspects, ...(more ?? [])])];
-  application.suspects = merged.length > mostSuspects ? 'all' : merged;
+  const including = (suspects: Suspects = []): Suspects => {
+    const merged = suspects === 'all' || more === 'all' ? 'all' : [...new Set([...suspects, ...(more ?? [])])];
+    return merged.length > mostSuspects ? 'all' : merged;
+  };
+  application.suspects = including(application.suspects);
+  application.laterSuspects &&= including(application.laterSuspects);
 }
 
 /** Apply each application that nothing holds back, survey the lot, and prune. */
@@ -54,7 +57,6 @@ function applyTask(
   const { name, report } = application;
   const { attempt } = state;
   const isOnlyChecking = report?.unhealthy && !report.missing;
-  let told: Suspects | undefined;
   return task({
     step: 'apply',
     lane: `apply ${name}`,
@@ -63,23 +65,24 @@ function applyTask(
     chore: application,
     isWanted,
     begin: () => {
-      told = application.suspects;
+      application.laterSuspects = [];
       const absent = dependencies.absentFor(name, (other) => runner.isBusy(other));
       const input = {
         epoch,
         application: name,
-        suspects: told ?? [],
+        suspects: application.suspects ?? [],
         absent,
         attempt: `${state.stamp.startedAt} ${attempt}`,
       };
       return [scopeOf(state, 'committed'), input];
     },
     end: (outcome) => {
+      const { laterSuspects } = application;
+      delete application.laterSuspects;
       if (outcome.type !== 'done') return takeProblem(state, application, outcome, epoch);
       takeEvents(state, outcome.value);
       if (state.epoch !== epoch) return hurry(application);
-      // Suspects that were named while it ran may have changed after it looked.
-      if (application.suspects === told && application.due === undefined) delete application.suspects;
+      application.suspects = laterSuspects?.length ? laterSuspects : undefined;
       takeReport(state, application, outcome.value);
     },
   });
@@ -130,8 +133,7 @@ function surveyTask(state: State, runner: Runner, epoch: string, free: Installed
     begin: () => {
       const busy = free.filter((application) => runner.isBusy(application));
       // Those with a step of their own under way get a thorough one after it.
-      for (const application of busy.filter(({ suspects, due }) => suspects !== 'all' || due === undefined)) {
-        if (!application.report) continue;
+      for (const application of busy.filter(({ report }) => report)) {
         suspect(application, 'all');
         hurry(application);
       }

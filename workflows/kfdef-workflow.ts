@@ -42,7 +42,7 @@ export async function kfDefWorkflow(carried?: State): Promise<Status> {
     const retries = isRenewing ? renewal.drain(runner) : runner.start(agendaOf(state, runner));
 
     takeStock(state, runner);
-    const alarms = isRenewing ? retries : [...retries, ...patienceAlarms(state), ...nextAlarms(state, runner)];
+    const alarms = isRenewing ? retries : [...retries, ...patienceAlarms(state, runner), ...nextAlarms(state, runner)];
     status = statusOf(state);
     dashboard.show(status, { isIdle: runner.isIdle, searchable: state.searchable });
 

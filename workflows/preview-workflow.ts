@@ -51,7 +51,7 @@ async function workFor(id: KfDefId, question: Question, basis: Basis): Promise<W
   if (checked.type === 'invalid') return failed('InvalidKfDef', checked.errors.join('\n'));
   const { kfDef } = checked;
   const gate = gateBetween(basis.approval, kfDef.spec.approval);
-  const notes = [
+  const warnings = [
     isDrivenByResource && `${drivenByResource}, which would do what follows`,
     deletion && 'the KfDef is being deleted, and the update would wait for the end of that',
     (basis.isSuspendedBySignal || kfDef.spec.suspend) && 'the update would wait until the KfDef is resumed',
@@ -59,6 +59,6 @@ async function workFor(id: KfDefId, question: Question, basis: Basis): Promise<W
   return {
     summary: 'compare the KfDef with the cluster',
     scope: { ...scope, policy: policyOf(kfDef) },
-    question: { type: 'diff', kfDef, gate, notes, plugins: basis.plugins },
+    question: { type: 'diff', kfDef, gate, warnings, plugins: basis.plugins },
   };
 }

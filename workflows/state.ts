@@ -54,6 +54,8 @@ export interface Installed extends Chore, WantedApplication {
   /** Absent until a step has looked at this bundle. */
   report?: Report;
   suspects?: Suspects;
+  /** Those named since its step began, which may have changed after the step looked. */
+  laterSuspects?: Suspects;
   /** The report may be out of date, and a request waits for a new one. */
   isUnverified?: boolean;
   /** All of this bundle has been in the cluster, so `dependsOn` no longer holds back its repairs. */

@@ -66,7 +66,7 @@ export async function listMarked(
       )
       .catch((error: unknown) => {
         // These concern the kind alone, and each of its objects will report them.
-        if (hasCode(error, 403, 404, 500, 503)) return [];
+        if (hasCode(error, 403, 404, 500, 503) || isCacheUnready(error)) return [];
         throw error;
       });
     const byName = new Map(listed.map((live) => [`${live.metadata.namespace ?? ''}/${live.metadata.name}`, live]));
@@ -76,4 +76,9 @@ export async function listMarked(
     }
   });
   return sightings;
+}
+
+/** From Kubernetes 1.31 this is the answer to a list by label for as long as the kind's conversion webhook is down. */
+function isCacheUnready(error: unknown): boolean {
+  return hasCode(error, 429) && error.message.includes('storage is (re)initializing');
 }

@@ -27,6 +27,8 @@ export class Observed {
   reader?: { account: string | undefined };
   /** The latest check of the record's epoch, which steps that run side by side share. */
   fence?: { epoch: string; started: number; passed: Promise<void> };
+  /** When a write that could not wait last ended, by `performance.now()`. */
+  lastWriteAt = -Infinity;
   private readonly busy = new Map<string, Promise<unknown>>();
 
   /** Runs work on the objects. A watch waits for its end, so as not to take its writes for someone else's. */

@@ -10,6 +10,7 @@ import { roleOf } from '../wanted/kinds.ts';
 import { isMutatingWebhook, lastWave, Order, waveOf } from '../wanted/order.ts';
 import type { Item } from '../wanted/wanted.ts';
 import { glanceAt } from './look.ts';
+import type { Observed } from './observations.ts';
 import type { Pass } from './pass.ts';
 
 /** Another application's step is usually moments away. A longer wait is the workflow's, and holds no worker slot. */
@@ -18,6 +19,8 @@ const pollMs = 200;
 /** While that step runs on this very worker, waiting for it costs no request, and saves a step. */
 const localPatienceMs = 2500;
 const localPollMs = 25;
+const lullMs = 300;
+const longestYieldMs = 10_000;
 
 export async function orderOf({ context, wanted }: Pass, items: Item[]): Promise<Order> {
   const all = [...wanted.items.values()];
@@ -58,10 +61,12 @@ export async function writeInOrder(pass: Pass, order: Order, items: Item[], abse
     for (let index = 0; index <= lastWave; index++) {
       const wave = left().filter((item) => waveOf(item) === index);
       await inParallel(elsewhere(wave), async (other) => (await isInPlace(pass, other)) && inPlace.add(other.key));
-      await inParallel(
-        wave.filter((item) => unmet(item).length === 0),
-        (item) => pass.write(item),
-      );
+      const ready = wave.filter((item) => unmet(item).length === 0);
+      if (ready.some(({ canWait }) => canWait)) await lull(observed, pass.context.signal);
+      await inParallel(ready, async (item) => {
+        await pass.write(item);
+        if (!item.canWait) observed.lastWriteAt = performance.now();
+      });
     }
     const awaited = elsewhere(left());
     const isLocal = awaited.every(({ key }) => observed.isBusy(key));
@@ -80,6 +85,13 @@ export async function writeInOrder(pass: Pass, order: Order, items: Item[], abse
     pass.writes.delete(item.key);
   }
   return [...new Set(awaited)];
+}
+
+/** Lets the KfDef's other applications go first, for as long as they keep writing. One that is stuck holds nothing up. */
+async function lull(observed: Observed, signal: AbortSignal): Promise<void> {
+  const deadline = performance.now() + longestYieldMs;
+  while (performance.now() < Math.min(deadline, observed.lastWriteAt + lullMs))
+    await delay(localPollMs, undefined, { signal });
 }
 
 /** Whether another application's object has been written. Any worker may have done it. */

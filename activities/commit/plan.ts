@@ -2,6 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { capped, type Changes, type RevisionStatus } from '../../kfdef/status.ts';
 import { kindKey } from '../../kube/object.ts';
 import { digestOf } from '../digest.ts';
+import { refusesRoll } from '../ownership/exemptions.ts';
 import {
   currentRevision,
   type Entry,
@@ -123,7 +124,7 @@ function entryFor(item: Item, before: Entry | undefined, proposal: Proposal, rev
   // A new template rolls the pods by itself.
   if (before?.pods?.template !== pods.template) return { ...entry, pods, rolled: undefined };
   const isStale = config.some(([key, now]) => (before.pods?.config[key] ?? now) !== now);
-  const mayRoll = proposal.rollOnConfigChange && manifest.metadata.annotations?.['kfkeep.dev/roll'] !== 'disabled';
+  const mayRoll = proposal.rollOnConfigChange && !refusesRoll(manifest.metadata);
   return { ...entry, pods, rolled: isStale && mayRoll ? revision : before.rolled };
 }
 

@@ -3,7 +3,9 @@ import fs from 'node:fs';
 import path from 'node:path';
 import { LRUCache } from 'lru-cache';
 import { failed, messageOf, pending, ProblemError } from '../../kfdef/problem.ts';
-import { codeOf, isDiskFull, privateFile, privateFolder, remove, sha256 } from './disk.ts';
+import { sha256 } from '../digest.ts';
+import { Budget } from './budget.ts';
+import { codeOf, isDiskFull, privateFile, privateFolder, remove } from './disk.ts';
 import { Entries } from './entries.ts';
 import { Flights } from './flights.ts';
 import { TreeScanner, type Tree } from './tree.ts';
@@ -26,6 +28,8 @@ export class Cache {
     maxSize: 250_000,
     sizeCalculation: (scanner) => scanner.size + 1,
   });
+  /** Many KfDefs that read one large repo would keep it under scan without a break. Spaced out, more share each scan. */
+  private readonly scannedEntries = new Budget(3000, 100_000);
   private cleared?: Promise<void>;
 
   constructor(cacheDir: string, maxBytes = defaultMaxBytes) {
@@ -139,7 +143,9 @@ export class Cache {
 
   private async check(digest: string): Promise<Tree | undefined> {
     const scanner = this.scanners.get(digest) ?? new TreeScanner(this.treePath(digest));
+    await this.scannedEntries.earned();
     const tree = await orMiss(scanner.scan());
+    this.scannedEntries.spend(scanner.size);
     if (tree?.digest !== digest) return undefined;
     // Setting the same value again would not update its size.
     this.scanners.delete(digest);

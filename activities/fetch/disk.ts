@@ -6,10 +6,6 @@ import { Pacer } from './pacer.ts';
 export const privateFolder = { recursive: true, mode: 0o700 } as const;
 export const privateFile = 0o600;
 
-export function sha256(data: string | Buffer): string {
-  return createHash('sha256').update(data).digest('hex');
-}
-
 export function codeOf(error: unknown): string {
   const code = (error as { code?: unknown } | null | undefined)?.code;
   return typeof code === 'string' ? code : '';

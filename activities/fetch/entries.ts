@@ -1,6 +1,7 @@
 import fs from 'node:fs';
 import path from 'node:path';
-import { codeOf, isDiskFull, namesIn, privateFile, privateFolder, remove, sha256 } from './disk.ts';
+import { sha256 } from '../digest.ts';
+import { codeOf, isDiskFull, namesIn, privateFile, privateFolder, remove } from './disk.ts';
 import { Flights } from './flights.ts';
 import { Pacer } from './pacer.ts';
 import type { Workspace } from './workspace.ts';

@@ -36,7 +36,7 @@ const causes: [RegExp, (message: string) => Problem][] = [
     (m) => failed('SourceNotFound', m),
   ],
   [
-    /could(n't| not) (connect|resolve)|(failed|unable) to (connect|look up)|connection (refused|reset|closed)|timed out|unreachable|no route|(error:|HTTP) (5\d\d|429|408)|early EOF|hung up|disconnect|RPC failed|empty reply|transfer closed/i,
+    /could(n't| not) (connect|resolve)|(failed|unable) to (connect|look up)|connection (refused|reset|closed)|timed out|unreachable|no route|(error:|HTTP) (5\d\d|429|408)|early EOF|hung up|disconnect|RPC failed|empty reply|transfer closed|non-properly terminated|error in the (pull|push) function/i,
     (m) => pending('SourceUnavailable', m),
   ],
 ];

@@ -3,7 +3,8 @@ import fs from 'node:fs';
 import { STATUS_CODES } from 'node:http';
 import type { Dispatcher } from 'undici';
 import { failed, messageOf, pending, ProblemError, type Problem } from '../../kfdef/problem.ts';
-import { codeOf, isDiskFull, privateFile, sha256, writeAll } from './disk.ts';
+import { sha256 } from '../digest.ts';
+import { codeOf, isDiskFull, privateFile, writeAll } from './disk.ts';
 import { formatBytes, tooLarge, type FetchLimits } from './limits.ts';
 import { authoritiesFor, authorizationOf, proxyFor, redact, shown, type Credentials } from './network.ts';
 

@@ -35,6 +35,7 @@ const tidyings: [RegExp, string][] = [
   [/\[patch: "(.*"\]|.*)/s, 'an inline patch'],
   [/decoding [[{"](.*[\]}"]: |.*)/s, ''],
   [/(:? node contents:|\swith value:?\s).*/s, ''],
+  [/^map\[string\]interface \{\}\{.*\}: yaml: (control characters are not allowed)\s*$/s, 'in an object, $1'],
   [/map\[((string|interface \{\})\]interface \{\}\{|[^\s\]]+:).*/s, hidden],
   [/(!!\w+) `.*`/g, '$1'],
   [/anchor '[^']*'/g, 'anchor'],

@@ -26,7 +26,9 @@ export function runKustomize(program: string, args: string[], options: RunOption
   signal?.throwIfAborted();
   // A version manager's shim needs these two.
   const { PATH, HOME } = process.env;
-  const env = { PATH, HOME, ...heapSettings(inputBytes, limits) };
+  // A small build is mostly the start of Go's runtime, which is cheaper with one thread.
+  const threads = inputBytes < 1024 * 1024 ? { GOMAXPROCS: '1' } : {};
+  const env = { PATH, HOME, ...threads, ...heapSettings(inputBytes, limits) };
   const child = spawn(program, args, { cwd, env, stdio: ['ignore', 'pipe', 'pipe'] });
 
   let stopped: { reason: unknown } | undefined;

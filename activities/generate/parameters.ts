@@ -1,7 +1,7 @@
 import { posix } from 'node:path';
 import type { Recipe } from '../../kfdef/recipe.ts';
+import { sha256 } from '../digest.ts';
 import { failure } from './failure.ts';
-import { digestOf } from './stage.ts';
 import { type Place, stagedPathOf } from './tree.ts';
 
 /** Writes an application's parameters into `params.env` files. */
@@ -54,7 +54,7 @@ export class Parameters {
     if (!this.#legacyDirectories) return value ? `${key}=${value}` : line;
     if (value && key === 'generateName' && !own.join('=')) {
       // kfctl's suffix was random, which would make every build a new revision.
-      return `${key}=${value}${digestOf(`${kfDef.namespace}/${kfDef.name}/${application}`).slice(0, 8)}`;
+      return `${key}=${value}${sha256(`${kfDef.namespace}/${kfDef.name}/${application}`).slice(0, 8)}`;
     }
     const implied = new Map([
       ['namespace', kfDef.namespace],

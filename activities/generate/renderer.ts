@@ -6,13 +6,14 @@ import type { Mode } from '../../kfdef/status.ts';
 import type { KubeObject } from '../../kube/object.ts';
 import { Flights } from '../fetch/flights.ts';
 import type { SourceRequest, Sources } from '../fetch/sources.ts';
+import { sha256 } from '../digest.ts';
 import { Builder } from './builder.ts';
 import { mask } from './diagnosis.ts';
 import { Effects } from './effects.ts';
 import type { Fields } from './kustomization.ts';
 import { type Plan, planBuild } from './plan.ts';
 import { Remotes } from './remotes.ts';
-import { digestOf, type Stage } from './stage.ts';
+import type { Stage } from './stage.ts';
 import { Substitution } from './substitute.ts';
 import { repoTree, type Tree } from './tree.ts';
 
@@ -106,7 +107,7 @@ export class Renderer {
   ): Promise<{ findings: Findings; result: Buffer }> {
     const { recipe, repos, owner, remotes: pinned = {} } = request;
     const { cache } = this.#sources;
-    const requestKey = digestOf(
+    const requestKey = sha256(
       JSON.stringify([owner, recipe, Object.entries(repos).map(([name, { pin }]) => [name, pin])]),
     );
     const known = this.#findings.get(requestKey);
@@ -130,7 +131,7 @@ export class Renderer {
         signal,
       }),
     );
-    const key = `sha256:${digestOf(JSON.stringify([resultFormat, kustomizeVersion, plan.directory, plan.stage.digest()]))}`;
+    const key = `sha256:${sha256(JSON.stringify([resultFormat, kustomizeVersion, plan.directory, plan.stage.digest()]))}`;
     const cached = await cache.getBlob(key, owner);
     this.#onCacheLookup?.(cached !== undefined);
     const buildAndKeep = async (shared: AbortSignal): Promise<Buffer> => {

@@ -1,13 +1,9 @@
-import { createHash } from 'node:crypto';
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { dirname, join, posix } from 'node:path';
 import { setImmediate } from 'node:timers/promises';
+import { sha256 } from '../digest.ts';
 import { failure } from './failure.ts';
 import { inMebibytes, limits } from './limits.ts';
-
-export function digestOf(content: string | Buffer): string {
-  return createHash('sha256').update(content).digest('hex');
-}
 
 /** The files that one build reads, and no others. Kustomize runs on a private copy of them. */
 export class Stage {
@@ -32,14 +28,14 @@ export class Stage {
 
   /** Adds a file that must not take the place of the one at `path`, under the same base name. */
   addBeside(path: string, content: string | Buffer): string {
-    const beside = posix.join(posix.dirname(path), `.kfkeep-${digestOf(content).slice(0, 32)}`, posix.basename(path));
+    const beside = posix.join(posix.dirname(path), `.kfkeep-${sha256(content).slice(0, 32)}`, posix.basename(path));
     this.add(beside, content);
     return beside;
   }
 
   digest(): string {
-    const entries = [...this.files].map(([path, content]) => JSON.stringify([path, digestOf(content)]));
-    return digestOf(entries.sort().join());
+    const entries = [...this.files].map(([path, content]) => JSON.stringify([path, sha256(content)]));
+    return sha256(entries.sort().join());
   }
 
   async writeTo(directory: string): Promise<void> {

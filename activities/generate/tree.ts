@@ -1,8 +1,8 @@
 import { readdirSync, readFileSync, realpathSync, statSync } from 'node:fs';
 import { join, posix, relative, sep } from 'node:path';
+import { sha256 } from '../digest.ts';
 import { failure, nearMatches, quoted } from './failure.ts';
 import { inMebibytes, limits } from './limits.ts';
-import { digestOf } from './stage.ts';
 
 /** A file or directory in a tree. A directory's path has no symlink in it, since kustomize resolves those. */
 export interface Place {
@@ -25,7 +25,7 @@ export class Tree {
     this.name = name;
     this.prefix = prefix;
     this.#root = realpathSync.native(root);
-    this.mount = `trees/${digestOf(id).slice(0, 16)}`;
+    this.mount = `trees/${sha256(id).slice(0, 16)}`;
   }
 
   /** @param subject Who asks, such as `base/kustomization.yaml: resources entry "x"`. */

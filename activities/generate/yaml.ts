@@ -1,4 +1,5 @@
 import yaml from 'js-yaml';
+import { yamlSafe } from '../../kube/json.ts';
 import { failure } from './failure.ts';
 import { inMebibytes, limits } from './limits.ts';
 
@@ -115,12 +116,7 @@ export function toJsonDocuments(documents: unknown[]): string {
     if (key === '<<') throw failure('BuildFailed', 'a quoted "<<" key is not supported in kustomize configuration');
     return value;
   };
-  // YAML takes these for line breaks or forbids them, where JSON leaves them bare.
-  const escape = (character: string): string => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`;
-  return documents
-    .map((document) => JSON.stringify(document, refuseMergeKey))
-    .join('\n---\n')
-    .replace(/[\u007f-\u009f\u2028\u2029\ufeff\ufffe\uffff]/g, escape);
+  return yamlSafe(documents.map((document) => JSON.stringify(document, refuseMergeKey)).join('\n---\n'));
 }
 
 /** Quotes any text that either js-yaml or Go would read as something else. */

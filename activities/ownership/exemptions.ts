@@ -26,6 +26,10 @@ export function exemptedBy(metadata: Metadata): string | undefined {
   return settingOn(metadata, keepSettings) ?? heldBy(metadata);
 }
 
+export function refusesRoll(metadata: Metadata): boolean {
+  return settingOn(metadata, { 'kfkeep.dev/roll': 'disabled' }) !== undefined;
+}
+
 /** Open Data Hub's mark for an object that is created once and then belongs to its users. */
 export function isCreatedOnce(manifest: Metadata, live: Metadata): boolean {
   const configurable = [manifest, live].some(({ labels }) => labels?.['opendatahub.io/configurable'] === 'true');

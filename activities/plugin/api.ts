@@ -1,8 +1,15 @@
 import type { KfDefId } from '../../kfdef/identity.ts';
-import { failed as failedWith, pending as pendingWith, type Problem } from '../../kfdef/problem.ts';
+import { failed as failedWith, pending as pendingWith } from '../../kfdef/problem.ts';
 import type { KubeObject } from '../../kube/object.ts';
 
 export type { KubeObject };
+
+/** Why a step is not done, or an object not healthy. Make one with {@link pending} or {@link failed}. */
+export interface Problem {
+  type: 'pending' | 'failed';
+  reason: string;
+  message: string;
+}
 
 /** By application, then by parameter name. They pass through Temporal, so they must hold no secret. */
 export type RenderParameters = Record<string, Record<string, string>>;

@@ -32,8 +32,8 @@ export async function plugin(
   context: Context,
   { kind, spec, secrets, hook, isRequired }: PluginInput,
 ): Promise<PluginResult> {
-  const { plugins, allowEnv = [] } = context.services;
-  if (!plugins?.has(kind) && !isRequired) return { type: 'unserved' };
+  const { plugins, allowEnv } = context.services;
+  if (!plugins.has(kind) && !isRequired) return { type: 'unserved' };
   const loaded = requirePlugin(context, kind);
   const secretOf = (name: string): string | Problem => {
     const variable = secrets.find((secret) => secret.name === name)?.secretSource.envSource.name;
@@ -66,7 +66,7 @@ export async function plugin(
 }
 
 function requirePlugin({ services }: Context, kind: string): Plugin {
-  const loaded = services.plugins?.get(kind);
+  const loaded = services.plugins.get(kind);
   if (loaded) return loaded;
   throw new ProblemError(
     pending(

@@ -21,7 +21,7 @@ export interface DiffInput {
   /** Which changes would wait for a person. */
   gate: Spec['approval'];
   /** What the workflow has to say of the update. */
-  notes: string[];
+  warnings: string[];
   /** As they are installed, with the parameters that their steps gave. */
   plugins: PluginUse[];
 }
@@ -43,10 +43,10 @@ export async function previewApply(context: Context, input: DiffInput): Promise<
     sensitive,
     proposed.map(({ name }) => name),
   );
-  report.notes.push(...input.notes, ...plugins.notes);
+  report.warnings.push(...input.warnings, ...plugins.warnings);
   for (const { name, problem, warnings } of proposed) {
     if (problem) report.fail(name, problem);
-    report.notes.push(...warnings.slice(0, 5).map((warning) => `${name}: ${sensitive.inMessage(warning, name)}`));
+    report.warnings.push(...warnings.slice(0, 5).map((warning) => `${name}: ${sensitive.inMessage(warning, name)}`));
   }
   if (
     plan.record.whole &&
@@ -89,20 +89,20 @@ export async function previewApply(context: Context, input: DiffInput): Promise<
   const preview = report.finish();
   const isDestructive = (spec.prune && plan.dropped.length > 0) || preview.summary.recreate > 0;
   if (plan.isNew && (input.gate === 'always' || (input.gate === 'destructive' && isDestructive))) {
-    preview.notes.unshift(`the update would wait for approval, since spec.approval is ${input.gate}`);
+    preview.warnings.unshift(`the update would wait for approval, since spec.approval is ${input.gate}`);
   }
   return preview;
 }
 
 /** A plugin's steps may act on the world, so none is run: the parameters that they last gave stand in. */
-function pluginsOf({ services }: Context, { kfDef, plugins }: DiffInput): { uses: PluginUse[]; notes: string[] } {
+function pluginsOf({ services }: Context, { kfDef, plugins }: DiffInput): { uses: PluginUse[]; warnings: string[] } {
   const loaded = kfDef.spec.plugins.filter(
-    ({ kind }, index, all) => services.plugins?.has(kind) && all.findIndex((other) => other.kind === kind) === index,
+    ({ kind }, index, all) => services.plugins.has(kind) && all.findIndex((other) => other.kind === kind) === index,
   );
   const lastOf = (kind: string): PluginUse | undefined => plugins.find((plugin) => plugin.kind === kind);
   return {
     uses: loaded.map(({ kind, spec }) => ({ kind, spec, parameters: lastOf(kind)?.parameters })),
-    notes: loaded
+    warnings: loaded
       .filter(({ kind, spec }) => !isDeepStrictEqual(lastOf(kind)?.spec, spec))
       .map(({ kind }) => `plugin ${kind} is new or changed, and what its steps would do or set is not shown`),
   };

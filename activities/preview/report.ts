@@ -8,7 +8,7 @@ import type { Sensitive } from './sensitive.ts';
 export class ReportBuilder {
   unchanged = 0;
   refusal?: string;
-  readonly notes: string[] = [];
+  readonly warnings: string[] = [];
   private readonly applications = new Map<
     string,
     { error?: ApplicationPreview['error']; rows: Map<string, ObjectPreview> }
@@ -45,7 +45,7 @@ export class ReportBuilder {
     return {
       ...this.id,
       refusal: this.refusal && this.sensitive.inMessage(this.refusal),
-      notes: this.notes,
+      warnings: this.warnings,
       applications,
       summary: { ...Object.fromEntries(counts), unchanged: this.unchanged },
     };

@@ -3,7 +3,7 @@ import { gzip } from 'node:zlib';
 import { LRUCache } from 'lru-cache';
 import type { Page } from '../../kfdef/preview.ts';
 import type { Context } from '../context.ts';
-import { digestOfBytes } from '../digest.ts';
+import { sha256 } from '../digest.ts';
 import { apart } from './apart.ts';
 import { type DeleteInput, previewDelete } from './delete.ts';
 import { type DiffInput, previewApply } from './diff.ts';
@@ -27,7 +27,7 @@ async function preview(context: Context, { question, page, digest: earlier }: Pr
   const bytes =
     reports.get(`${context.holder} ${earlier}`) ??
     (await promisify(gzip)(JSON.stringify(await answer(apart(context), question))));
-  const digest = digestOfBytes(bytes, 20);
+  const digest = sha256(bytes).slice(0, 20);
   const pages = Math.ceil(bytes.length / pageBytes);
   if (pages > 1) reports.set(`${context.holder} ${digest}`, bytes, { size: bytes.length });
   return { digest, pages, data: bytes.toString('base64', page * pageBytes, (page + 1) * pageBytes) };

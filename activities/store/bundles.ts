@@ -2,7 +2,7 @@ import { LRUCache } from 'lru-cache';
 import { failed, pending, ProblemError } from '../../kfdef/problem.ts';
 import type { Mode } from '../../kfdef/status.ts';
 import type { KubeObject } from '../../kube/object.ts';
-import { digestOfBytes } from '../digest.ts';
+import { sha256 } from '../digest.ts';
 import { contentOf, type Parts, split, storesLabel } from './parts.ts';
 
 const bundleFormat = 1;
@@ -85,7 +85,7 @@ export function newerFormat(what: string, format: unknown): ProblemError {
 }
 
 function idOf(bytes: Buffer, parts: number): BundleId {
-  return `${digestOfBytes(bytes, 40)}-${parts}`;
+  return `${sha256(bytes).slice(0, 40)}-${parts}`;
 }
 
 function namesOf(parts: Parts, id: BundleId): string[] {

@@ -118,7 +118,9 @@ export class Records {
 
   private async write(id: KfDefId, batch: Queued[]): Promise<void> {
     for (let attempt = 0; attempt < 8; attempt++) {
-      const stored = await this.load(this.partsOf(id));
+      // The write is conditional, so the first try can do without asking whether the cached record is current.
+      const guess = attempt === 0 ? this.cache.get(holderName(id)) : undefined;
+      const stored = guess ?? (await this.load(this.partsOf(id)));
       if (!stored) throw recordLost();
       let record = stored.record;
       const answers = batch.map((queued) => {
@@ -129,7 +131,7 @@ export class Records {
           return () => queued.reject(error);
         }
       });
-      if (record === stored.record || (await this.store(id, record, stored.head))) {
+      if (record === stored.record ? !guess : await this.store(id, record, stored.head)) {
         return answers.forEach((answer) => answer());
       }
     }

@@ -1,5 +1,6 @@
 import pLimit from 'p-limit';
-import { conditionOf, isTrue } from '../../dist/kfdef/status.js';
+import { searchAttributes } from '../../dist/kfdef/messages.js';
+import { conditionOf } from '../../dist/kfdef/status.js';
 import { kfDefOf, namesUpTo, packRepo, webService } from '../generated.js';
 import { costOf, eventsOf } from '../history.js';
 import { withKeeper } from '../keeper.js';
@@ -10,8 +11,6 @@ const namespace = 'fleet';
 /** Many KfDefs of four objects on one worker, and a tenth as many, each on a cluster of its own. */
 export const fleetSuite = {
   cases: ['fleet'],
-  // Three runs would take longer than all the other cases together.
-  runs: 1,
   async measure(settings, runIndex) {
     const size = settings.quick ? 3 : 100;
     const fleet = {};
@@ -31,23 +30,16 @@ async function install(keeper, scratch, size) {
   const limit = pLimit(8);
   const send = (name) => client.apply(kfDefOf({ name, namespace }, archive, [name]));
   await Promise.all(applications.map(([name]) => limit(send, name)));
-  const whenAll = (condition) =>
-    until(
-      `${size} KfDefs to be ${condition}`,
-      async () => {
-        const statuses = await client.list();
-        return statuses.filter((status) => isTrue(status, condition)).length === size && statuses;
-      },
-      // Listing is dear, and the time is taken from the conditions.
-      200 + size * 10,
-    );
-  const times = (await whenAll('Applied')).map((status) => conditionOf(status, 'Applied').lastTransitionTime);
+  // Listing a thousand statuses again and again would be a load of its own. The time is taken from the conditions.
+  const query = `ExecutionStatus = 'Running' AND ${searchAttributes.state} = 'Available'`;
+  const areAvailable = async () => (await temporal.workflow.count(query)).count === size;
+  await until(`${size} KfDefs to be Available`, areAvailable, 1000);
+  const times = (await client.list()).map((status) => conditionOf(status, 'Applied').lastTransitionTime);
   const seconds = (Math.max(...times.map((time) => Date.parse(time))) - start) / 1000;
   const cpu = Object.fromEntries(Object.entries(keeper.cpu()).map(([name, total]) => [name, total - before[name]]));
   const requests = await cluster.requests(mark);
   await cluster.check(applications.flatMap(([, objects]) => objects));
 
-  await whenAll('Available');
   const name = `web-${size >> 1}`;
   const history = () => eventsOf(temporal, `default/${namespace}/${name}`);
   const installed = await history();

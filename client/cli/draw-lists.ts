@@ -10,10 +10,19 @@ export function drawList(statuses: Status[], screen: Screen, now: number): strin
     status.cluster,
     stateOf(status),
     status.revision?.toString() ?? '-',
-    status.lastPassTime ? timeText(status.lastPassTime, now) : '-',
+    lastChangeOf(status, now),
     headlineOf(status),
   ]);
-  return table(['NAME', 'NAMESPACE', 'CLUSTER', 'STATE', 'REVISION', 'LAST PASS', 'MESSAGE'], rows, screen);
+  return table(['NAME', 'NAMESPACE', 'CLUSTER', 'STATE', 'REVISION', 'CHANGED', 'MESSAGE'], rows, screen);
+}
+
+/** When a condition last changed. The time of the last pass is not in the status that a list reads. */
+function lastChangeOf({ conditions }: Status, now: number): string {
+  const time = conditions
+    .map(({ lastTransitionTime }) => lastTransitionTime)
+    .sort()
+    .at(-1);
+  return time ? timeText(time, now) : '-';
 }
 
 const outcomeStyles: Record<RevisionStatus['outcome'], Style> = {

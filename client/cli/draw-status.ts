@@ -1,4 +1,11 @@
-import { type ApplicationStatus, conditionOf, type Status, type Summary, summaryOf } from '../../kfdef/status.ts';
+import {
+  type ApplicationStatus,
+  conditionOf,
+  isConditionType,
+  type Status,
+  type Summary,
+  summaryOf,
+} from '../../kfdef/status.ts';
 import type { ReportedStatus } from '../client.ts';
 import { drawApplications } from './draw-applications.ts';
 import {
@@ -38,7 +45,6 @@ export function headlineOf(status: Status): string {
 
 /** Each thing that is wrong or awaited, in full: failures first. */
 export function causesOf(status: Status, most = 10): string[] {
-  const builtIn = ['Applied', 'Available', 'Pending', 'Degraded'];
   const isFailed = ({ phase }: ApplicationStatus): number => Number(phase === 'Failed');
   const applications = status.applications
     .filter(({ phase, message }) => phase !== 'Available' && message)
@@ -46,14 +52,14 @@ export function causesOf(status: Status, most = 10): string[] {
   // A condition often only repeats an application's message.
   const conditions = status.conditions
     .filter(({ type, status: truth }) =>
-      builtIn.includes(type) ? /Degraded|Pending/.test(type) && truth === 'True' : truth === 'False',
+      isConditionType(type) ? /Degraded|Pending/.test(type) && truth === 'True' : truth === 'False',
     )
     .filter(
       ({ message }) =>
         message && !applications.some((application) => message.includes(application.message.slice(0, 100))),
     )
     .filter(({ type }) => type !== 'Pending' || applications.length === 0)
-    .map((condition) => `${builtIn.includes(condition.type) ? '' : `${condition.type}: `}${causeText(condition)}`);
+    .map((condition) => `${isConditionType(condition.type) ? '' : `${condition.type}: `}${causeText(condition)}`);
   const causes = [
     ...new Set(conditions),
     ...applications.map((application) => `${application.name}: ${causeText(application)}`),

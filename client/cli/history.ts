@@ -1,7 +1,8 @@
 import type { Command } from 'commander';
+import { CommandError } from './errors.ts';
 import { addExamples, outputOption } from './options.ts';
-import { type Format, print, printData, warn } from './output.ts';
-import { addTargetCommand, targetOf, type TargetOptions, titleOf } from './target.ts';
+import { type Format, print, printData } from './output.ts';
+import { addTargetCommand, targetOf, type TargetOptions, titleOf, workerCommandFor } from './target.ts';
 import { screenOf } from './text.ts';
 
 export function addHistory(program: Command): void {
@@ -11,7 +12,13 @@ export function addHistory(program: Command): void {
     const id = await targetOf(name, options);
     const [{ withSession }, { drawHistory }] = await Promise.all([import('./session.ts'), import('./draw-lists.ts')]);
     const status = await withSession(({ client }) => client.status(id));
-    if (status.lastKnown) warn('no worker gave this history: it is the last known, and may be cut short');
+    if (status.lastKnown) {
+      const remedy =
+        status.lastKnown === 'NoWorker'
+          ? `no worker has answered: start one with \`${workerCommandFor(id.cluster)}\``
+          : 'its workflow has ended: apply the KfDef again';
+      throw new CommandError(`cannot read the history of ${titleOf(id)}, since ${remedy}`, 1);
+    }
     if (options.output) return printData(status.history, options.output);
     if (status.history.length === 0) process.stderr.write(`No revision of ${titleOf(id)} is known.\n`);
     else print(drawHistory(status, screenOf(process.stdout), Date.now()));

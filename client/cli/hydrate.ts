@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import { digestOf } from '../../activities/generate/stage.ts';
+import { sha256 } from '../../activities/digest.ts';
 import { toYaml } from '../../activities/generate/yaml.ts';
 import { messageOf } from '../../kfdef/problem.ts';
 import { type KfDef, kfDefSchema } from '../../kfdef/schema.ts';
@@ -111,5 +111,5 @@ function safeName(name: string): string {
     .toLowerCase()
     .replace(/[^a-z\d.-]|^[.-]|\.(?=yaml$)/g, '-')
     .slice(0, 80);
-  return safe === name ? name : `${safe}-${digestOf(name).slice(0, 8)}`;
+  return safe === name ? name : `${safe}-${sha256(name).slice(0, 8)}`;
 }

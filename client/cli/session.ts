@@ -3,7 +3,7 @@ import type * as Sdk from '@temporalio/client';
 import { type KfDefId, workflowIdOf } from '../../kfdef/identity.ts';
 import { messageOf } from '../../kfdef/problem.ts';
 import { findRunningSandbox } from '../../sandbox/running.ts';
-import { grpcErrorOf, isNamed, within } from '../calls.ts';
+import { grpcErrorOf, isAccessRefused, isNamed, within } from '../calls.ts';
 import { KfkeepClient } from '../client.ts';
 import { type TemporalSettings, temporalSettings } from '../connection.ts';
 import { KfkeepError } from '../error.ts';
@@ -69,7 +69,7 @@ async function findTemporal(): Promise<{ settings: TemporalSettings; uiUrl?: str
   return { settings, uiUrl: (process.env.KFKEEP_UI_URL || sandboxUi)?.replace(/\/+$/, '') };
 }
 
-const grpc = { deadlineExceeded: 4, notFound: 5, permissionDenied: 7, unavailable: 14, unauthenticated: 16 };
+const grpc = { deadlineExceeded: 4, notFound: 5, unavailable: 14 };
 
 function explain(error: unknown, { namespace, connection: { address } }: TemporalSettings): unknown {
   const fail = (...lines: string[]): CommandError => new CommandError(lines, 1, { cause: error });
@@ -89,7 +89,7 @@ function explain(error: unknown, { namespace, connection: { address } }: Tempora
     /^No connection established\. Last error: (Error: )?|\.? ?Resolution note:.*/g,
     '',
   );
-  if (call.code === grpc.permissionDenied || call.code === grpc.unauthenticated) {
+  if (isAccessRefused(error)) {
     return fail(`Temporal at ${address} refused access (${details}): check TEMPORAL_API_KEY and TEMPORAL_NAMESPACE`);
   }
   if (call.code !== grpc.unavailable && call.code !== grpc.deadlineExceeded) {

@@ -54,7 +54,7 @@ export async function showObjects(id: KfDefId, name: string, format?: Format): P
 
 async function show(preview: Preview, verb: 'apply' | 'delete', format: Format | undefined): Promise<void> {
   if (format) return printData(preview, format);
-  for (const note of preview.notes) warn(note);
+  for (const warning of preview.warnings) warn(warning);
   print(drawPreview(preview, verb, screenOf(process.stdout)));
 }
 

@@ -22,9 +22,10 @@ export function addSourceOptions(command: Command): Command {
         .argParser(addHosts),
     )
     .addOption(
-      new Option('--cache-dir <dir>', 'where to keep sources and builds (default: ~/.cache/kfkeep)').env(
-        'KFKEEP_CACHE_DIR',
-      ),
+      new Option(
+        '--cache-dir <dir>',
+        'where to keep sources and builds (default: kfkeep in $XDG_CACHE_HOME or ~/.cache)',
+      ).env('KFKEEP_CACHE_DIR'),
     );
 }
 
@@ -39,7 +40,7 @@ export function sourceSettingsOf({ mirror = {}, allowHost = [], cacheDir }: Sour
   return { cacheDir: cacheDir || byDefault, mirrors: mirror, allowHosts: allowHost };
 }
 
-function itemsOf(text: string): string[] {
+export function itemsOf(text: string): string[] {
   return text
     .split(',')
     .map((item) => item.trim())

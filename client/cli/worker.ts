@@ -4,7 +4,7 @@ import { messageOf } from '../../kfdef/problem.ts';
 import type { ListenAddress } from '../../worker/monitoring/monitor.ts';
 import { CommandError } from './errors.ts';
 import { addExamples, checkNames, clusterOption } from './options.ts';
-import { addSourceOptions, type SourceOptions, sourceSettingsOf } from './source-options.ts';
+import { addSourceOptions, itemsOf, type SourceOptions, sourceSettingsOf } from './source-options.ts';
 
 interface WorkerFlags extends SourceOptions {
   cluster: string;
@@ -84,7 +84,7 @@ export function addWorker(program: Command): void {
 }
 
 function addItems(text: string, earlier: string[] = []): string[] {
-  return [...earlier, ...text.split(',').flatMap((item) => item.trim() || [])];
+  return [...earlier, ...itemsOf(text)];
 }
 
 function addVariableNames(text: string, earlier?: string[]): string[] {

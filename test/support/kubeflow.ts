@@ -49,7 +49,7 @@ export async function requestsFor({ temporal, cluster }: TestWorker, { metadata 
     apply: async (kfDef: object, options = {}) => client.wait(await client.apply(kfDef, { cluster }), options),
     reconcile: async (until = 'available') => client.wait(await client.reconcile(id), { until }),
     delete: async (options = {}) => client.wait(await client.delete(id, options)),
-    status: () => client.status(id, { patienceMs: 30_000 }),
+    status: () => client.status(id, { timeoutMs: 30_000 }),
     /** The current run's events as Temporal stores them, in which payloads are plain JSON. */
     async historyText() {
       const { events } = await temporalClient.workflow.getHandle(workflowIdOf(id)).fetchHistory();

@@ -1,6 +1,6 @@
 import { Counter, Gauge, Histogram, type Registry } from 'prom-client';
 import type { StepEvent } from '../../activities/index.ts';
-import type { Status } from '../../kfdef/status.ts';
+import { conditionTypes, type Status } from '../../kfdef/status.ts';
 import type { Observer } from '../keeper.ts';
 import { reportsIn } from '../step-log.ts';
 
@@ -68,7 +68,7 @@ export class Metrics implements Observer {
     this.suspended.reset();
     if (!statuses) return;
     for (const [kfdef, { conditions, suspended }] of statuses) {
-      for (const type of ['Applied', 'Available', 'Pending', 'Degraded']) {
+      for (const type of conditionTypes) {
         this.conditions.set({ kfdef, type }, Number(conditions.some((it) => it.type === type && it.status === 'True')));
       }
       this.suspended.set({ kfdef }, Number(suspended));

@@ -90,7 +90,7 @@ export class Sync {
   private async statusOf(id: KfDefId, deadline: number): Promise<Status | undefined> {
     try {
       const status = await this.temporal.withDeadline(deadline, () =>
-        this.kfkeep.status(id, { patienceMs: queryPatienceMs }),
+        this.kfkeep.status(id, { timeoutMs: queryPatienceMs }),
       );
       if (status.lastKnown === 'NoWorker') throw new Error('no worker has answered the status query');
       return status.lastKnown || status.deletion === 'Deleted' ? undefined : status;
