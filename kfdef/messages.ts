@@ -66,6 +66,9 @@ export const signalNames: readonly SignalName[] = [
   'rebind',
 ];
 
+/** The message of a delete that is done because neither Temporal nor the cluster knows the KfDef. */
+export const nothingToDelete = 'the cluster has nothing of it';
+
 export const statusQuery = 'status';
 
 /** The memo that holds the last known status, which can be read with no worker alive. */

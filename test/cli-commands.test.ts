@@ -88,6 +88,7 @@ test('delete says what it kept, and --delete-data removes that afterwards', asyn
   expect(await claim()).toBeDefined();
   expect(await worker.kfkeep(/kfkeep (delete .*)/.exec(stdout)![1]!.split(' '))).toMatchObject(succeeded('is deleted'));
   expect(await claim()).toBeUndefined();
+  expect(await onKfDef('delete', 'misspelt', '--delete-data')).toMatchObject(succeeded('was not found'));
 });
 
 test('a wait outlives its worker, and ends when a newer generation replaces it', async () => {

@@ -1,3 +1,5 @@
+import type { TornDown } from '../activities/remove/teardown.ts';
+import { nothingToDelete } from '../kfdef/messages.ts';
 import { putOff, stumble, succeed } from './chore.ts';
 import { conclude } from './requests.ts';
 import { type Task, task } from './runner.ts';
@@ -34,15 +36,14 @@ export function teardownTask(state: State, deletion: Deletion, onlyCheck: boolea
       // No pass will come to try a failure again.
       if (problem) stumble(deletion, { ...problem, retryAfterMs: problem.retryAfterMs ?? 0 });
       else if (!deletion.isDone) putOff(deletion);
-      else
-        conclude(
-          state,
-          ['delete'],
-          'Done',
-          state.kept?.count ? `deleted; ${state.kept.count} objects were kept` : 'deleted',
-        );
+      else if (outcome.type === 'done') conclude(state, ['delete'], 'Done', resultOf(deletion, outcome.value));
     },
   });
+}
+
+function resultOf({ isBlind }: Deletion, { kept, isAbsent }: TornDown): string {
+  if (isBlind && isAbsent) return nothingToDelete;
+  return kept.count ? `deleted; ${kept.count} objects were kept` : 'deleted';
 }
 
 /** Nothing has been removed, so the KfDef is kept as before. */

@@ -29,6 +29,8 @@ export interface TornDown {
   left: number;
   problem?: Problem;
   kept: Capped<ObjectNote>;
+  /** The cluster has no record of the KfDef. */
+  isAbsent?: boolean;
 }
 
 export interface Verdict {
@@ -91,7 +93,7 @@ export function strandingProblem(stranded: Found[]): Problem {
 export async function teardown(context: Context, input: TeardownInput): Promise<TornDown> {
   let record = await context.services.records.read(context.holder);
   const untouched = { left: 0, kept: { count: 0, items: [] } };
-  if (!record) return input.onlyCheck ? untouched : finish(context, undefined);
+  if (!record) return input.onlyCheck ? untouched : { ...(await finish(context, undefined)), isAbsent: true };
   if (isOlder(input.stamp, record.stamp)) throw outdated();
   if (input.isBlind && !record.deleting && Object.keys(record.objects).length > 0) {
     throw new ProblemError(

@@ -1,4 +1,5 @@
 import { formatDuration } from '../../kfdef/duration.ts';
+import { nothingToDelete } from '../../kfdef/messages.ts';
 import { isTrue, type Status } from '../../kfdef/status.ts';
 import type { KfkeepClient, Receipt } from '../client.ts';
 import { sizeText } from './draw-applications.ts';
@@ -36,6 +37,7 @@ function resultText({ signal, requestId }: Receipt, status: Status): string {
       return `is ${state}${revision}: ${sizeText(status)} (${formatDuration(process.uptime() * 1000)})`;
     }
     case 'delete':
+      if (message === nothingToDelete) return `was not found${detail}`;
       // Once a later update has started afresh, only the request's message tells what was kept.
       return status.deletion === 'Deleted' ? 'is deleted' : `was deleted, and has been applied again${detail}`;
     case 'suspend':
