@@ -10,6 +10,7 @@ import { ensureCredentials, writeKubeconfig } from '../dist/sandbox/credentials.
 import { startProcess } from '../dist/sandbox/process.js';
 import { shortfalls } from '../test/support/shortfalls.js';
 import { until } from './measure.js';
+import { childrenOf } from './processes.js';
 
 export const isWrite = ({ verb, objectRef }) =>
   /^(create|update|patch|delete)/.test(verb) && !/^auth\w+\.k8s\.io$/.test(objectRef?.apiGroup ?? '');
@@ -90,6 +91,18 @@ class Cluster {
     });
     const lines = shortfalls(objects, (await Promise.all(lists)).flat());
     if (lines.length > 0) throw new Error(`the cluster's content is wrong:\n${lines.slice(0, 10).join('\n')}`);
+  }
+
+  /** Waits for the end of the API server's own work on new CRDs, which belongs to the install and to no later case. */
+  async rest() {
+    const cpu = () => childrenOf(process.pid).find(({ name }) => name.startsWith('kube-apiserver')).cpu;
+    let before = -Infinity;
+    const isIdle = () => {
+      const spent = cpu() - before;
+      before = cpu();
+      return spent < 0.15;
+    };
+    await until('the API server to rest', isIdle, 1000);
   }
 
   /** A place in the audit log, after every request that has been answered. */

@@ -39,7 +39,7 @@ export const kubeflowSuite = {
 };
 
 /** Waits until the workflow has nothing left to do, and gives its history. */
-async function settled({ client, temporal }) {
+async function settled({ client, cluster, temporal }) {
   const id = { cluster: 'default', namespace: 'kubeflow', name: 'kubeflow' };
   await until('Available', async () => isTrue(await client.status(id), 'Available'), 200);
   let length;
@@ -50,6 +50,7 @@ async function settled({ client, temporal }) {
     return isSame && raw.pendingActivities.length === 0;
   };
   await until('the workflow to rest', isQuiet, 1000);
+  await cluster.rest();
   return eventsOf(temporal, workflowId);
 }
 
@@ -91,7 +92,7 @@ async function cli(keeper) {
   return {
     status: await typical(() => keeper.kfkeep('status', ...target)),
     help: await typical(() => keeper.kfkeep('--help')),
-    node: await typical(() => run(process.execPath, ['-e', ''])),
+    node: await typical(() => run(process.execPath, ['-e', ''], { env: {} })),
   };
 }
 

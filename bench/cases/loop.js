@@ -32,6 +32,7 @@ export function measureLoop({ scratch }, kubeflow, withIdleRound) {
       await cluster.check(kubeflow.objects);
       return { seconds, rounds, ...requests };
     }
-    return { cold: await measure(), idle: withIdleRound ? await measure() : undefined };
+    const cold = await measure();
+    return { cold, idle: withIdleRound ? await cluster.rest().then(measure) : undefined };
   });
 }
