@@ -9,6 +9,7 @@ import { hasRenderEnded } from './render-tasks.ts';
 import { recommit } from './rollout.ts';
 import { type Alarm, type Runner, type Task, task } from './runner.ts';
 import { byName, type Installed, isActive, nextStamp, policyOf, type Rollout, scopeOf, type State } from './state.ts';
+import { suspect } from './suspects.ts';
 
 export function openTask(state: State): Task {
   return task({
@@ -147,7 +148,8 @@ function adoptView(state: State, { epoch, applications, history, unwanted, kept 
   if (state.installed.some(({ report }) => report)) hurry(state.survey);
   // The survey leaves out what dependsOn still holds back.
   for (const unfinished of state.installed.filter(({ bundle, hasLanded }) => bundle && !hasLanded)) {
-    Object.assign(unfinished, { due: 0, suspects: 'all', laterSuspects: unfinished.laterSuspects && 'all' });
+    suspect(unfinished, 'all');
+    hurry(unfinished);
   }
 
   // The record learns how a revision ended only with the next one.

@@ -1,4 +1,4 @@
-import type { Report, Suspects } from '../activities/apply/report.ts';
+import type { Report } from '../activities/apply/report.ts';
 import type { Survey } from '../activities/apply/survey.ts';
 import { hurry, putOff, succeed } from './chore.ts';
 import { mayCollect } from './commit-tasks.ts';
@@ -6,19 +6,10 @@ import { Dependencies } from './dependencies.ts';
 import { takeProblem } from './recovery.ts';
 import { type Runner, type Task, task } from './runner.ts';
 import { type Installed, isActive, notify, scopeOf, type State } from './state.ts';
+import { suspect } from './suspects.ts';
 
-const mostSuspects = 60;
 /** A watch tells of a change in health at once, so asking is only a fallback, and starts later than a retry does. */
 const firstHealthCheckMs = 2000;
-
-export function suspect(application: Installed, more: Suspects | undefined): void {
-  const including = (suspects: Suspects = []): Suspects => {
-    const merged = suspects === 'all' || more === 'all' ? 'all' : [...new Set([...suspects, ...(more ?? [])])];
-    return merged.length > mostSuspects ? 'all' : merged;
-  };
-  application.suspects = including(application.suspects);
-  application.laterSuspects &&= including(application.laterSuspects);
-}
 
 /** Apply each application that nothing holds back, survey the lot, and prune. */
 export function keepTasks(state: State, runner: Runner, epoch: string): Task[] {

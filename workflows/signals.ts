@@ -3,7 +3,6 @@ import type { ResourceOrigin, SignalName } from '../kfdef/messages.ts';
 import { messageOf } from '../kfdef/problem.ts';
 import type { RequestStatus } from '../kfdef/status.ts';
 import { hurry } from './chore.ts';
-import { suspect } from './keep-tasks.ts';
 import { type Options, readOptions } from './options.ts';
 import { beginPass } from './passes.ts';
 import { deleteRulesOf, whyNotDelete } from './permissions.ts';
@@ -11,6 +10,7 @@ import { takePlugins } from './plugin-tasks.ts';
 import { conclude, openRequests, record, revokeUpdate } from './requests.ts';
 import { beginRollback, beginRollout, recommit } from './rollout.ts';
 import { isSuspended, type State, type Update } from './state.ts';
+import { suspect } from './suspects.ts';
 import { accept } from './steps.ts';
 
 export interface Message {
