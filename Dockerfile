@@ -19,7 +19,7 @@ COPY --from=build /build/node_modules node_modules
 COPY --from=build /build/bin bin
 COPY --from=build /build/dist dist
 COPY package.json LICENSE ./
-RUN ln -s ../dist/client/cli/main.js bin/kfkeep
+RUN ln -s ../dist/cli/main.js bin/kfkeep
 ENV PATH=/opt/kfkeep/bin:$PATH
 ENV NODE_ENV=production
 ENV KFKEEP_CACHE_DIR=/tmp/kfkeep

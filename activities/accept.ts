@@ -1,7 +1,7 @@
 import { type Checked, checkKfDef } from '../kfdef/check.ts';
 import type { KfDefId } from '../kfdef/identity.ts';
 import { readKfDef } from '../kfdef/read.ts';
-import type { Services } from './services.ts';
+import type { Services } from '../engine/services.ts';
 
 export interface Acceptance {
   checked: Checked;

@@ -11,7 +11,7 @@ import { withCluster } from './cluster.js';
 import { run } from './measure.js';
 import { childrenOf, followMemory, statOf } from './processes.js';
 
-const cli = fileURLToPath(new URL('../dist/client/cli/main.js', import.meta.url));
+const cli = fileURLToPath(new URL('../dist/cli/main.js', import.meta.url));
 
 /** Runs `work` with a fresh control plane, a fresh Temporal and a worker whose cache is empty. */
 export function withKeeper({ scratch, corpus }, work) {

@@ -8,7 +8,7 @@ rmSync(fromRoot('dist'), { recursive: true, force: true });
 execFileSync(process.execPath, [fromRoot('node_modules/typescript/bin/tsc'), '-p', fromRoot('.')], {
   stdio: 'inherit',
 });
-if (existsSync(fromRoot('dist/client/cli/main.js'))) chmodSync(fromRoot('dist/client/cli/main.js'), 0o755);
+if (existsSync(fromRoot('dist/cli/main.js'))) chmodSync(fromRoot('dist/cli/main.js'), 0o755);
 
 if (existsSync(fromRoot('dist/workflows/index.js'))) {
   const { bundleWorkflowCode, DefaultLogger } = await import('@temporalio/worker');

@@ -1,6 +1,6 @@
 import { LRUCache } from 'lru-cache';
 import type { Logger } from 'pino';
-import type { Report } from '../activities/apply/report.ts';
+import type { Report } from '../engine/sync/report.ts';
 import type { StepEvent, ValueOf } from '../activities/index.ts';
 
 /** What a step found of each application that it looked at and that has something to say. */

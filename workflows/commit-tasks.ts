@@ -1,5 +1,5 @@
-import type { CommitInput, Committed, Goal } from '../activities/commit/commit.ts';
-import type { RecordView } from '../activities/commit/view.ts';
+import type { CommitInput, Committed, Goal } from '../engine/sync/commit.ts';
+import type { RecordView } from '../engine/store/view.ts';
 import type { KfDef } from '../kfdef/schema.ts';
 import type { SourceStatus } from '../kfdef/status.ts';
 import { finish, hurry, stumble, succeed } from './chore.ts';

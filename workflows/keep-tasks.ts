@@ -1,5 +1,5 @@
-import type { Report } from '../activities/apply/report.ts';
-import type { Survey } from '../activities/apply/survey.ts';
+import type { Report } from '../engine/sync/report.ts';
+import type { Survey } from '../engine/sync/survey.ts';
 import { hurry, putOff, succeed } from './chore.ts';
 import { mayCollect } from './commit-tasks.ts';
 import { Dependencies } from './dependencies.ts';

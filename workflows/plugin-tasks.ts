@@ -1,5 +1,5 @@
-import type { Hook } from '../activities/plugin/run.ts';
-import type { PluginUse } from '../activities/plugin/step.ts';
+import type { Hook } from '../engine/plugins/run.ts';
+import type { PluginUse } from '../engine/sync/plugin.ts';
 import type { Problem } from '../kfdef/problem.ts';
 import type { KfDef } from '../kfdef/schema.ts';
 import { finish, hurry, stumble } from './chore.ts';

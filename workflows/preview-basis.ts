@@ -1,6 +1,6 @@
 import { defineQuery, setHandler } from '@temporalio/workflow';
-import type { Scope } from '../activities/context.ts';
-import type { PluginUse } from '../activities/plugin/step.ts';
+import type { Scope } from '../engine/context.ts';
+import type { PluginUse } from '../engine/sync/plugin.ts';
 import { previewBasisQuery } from '../kfdef/preview.ts';
 import type { Spec } from '../kfdef/schema.ts';
 import { type DeleteRules, deleteRulesOf } from './permissions.ts';

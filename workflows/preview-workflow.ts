@@ -1,5 +1,5 @@
-import type { Scope } from '../activities/context.ts';
-import type { PreviewInput } from '../activities/preview/steps.ts';
+import type { Scope } from '../engine/context.ts';
+import type { PreviewInput } from '../engine/preview/preview.ts';
 import type { KfDefId } from '../kfdef/identity.ts';
 import type { Page, Question } from '../kfdef/preview.ts';
 import { failed, type Outcome, type Problem } from '../kfdef/problem.ts';

@@ -1,5 +1,5 @@
 import { CancellationScope, isCancellation, sleep } from '@temporalio/workflow';
-import type { Scope } from '../activities/context.ts';
+import type { Scope } from '../engine/context.ts';
 import type { InputOf, StepName, ValueOf } from '../activities/index.ts';
 import { formatDuration } from '../kfdef/duration.ts';
 import type { Outcome } from '../kfdef/problem.ts';

@@ -1,9 +1,9 @@
-import type { Report, Suspects } from '../activities/apply/report.ts';
-import type { Policy, Scope } from '../activities/context.ts';
-import type { Generated } from '../activities/generate/step.ts';
-import type { Hook } from '../activities/plugin/run.ts';
-import type { PluginUse } from '../activities/plugin/step.ts';
-import type { Stamp, WantedApplication } from '../activities/store/record.ts';
+import type { Report, Suspects } from '../engine/sync/report.ts';
+import type { Policy, Scope } from '../engine/context.ts';
+import type { Generated } from '../engine/sync/generate.ts';
+import type { Hook } from '../engine/plugins/run.ts';
+import type { PluginUse } from '../engine/sync/plugin.ts';
+import type { Stamp, WantedApplication } from '../engine/store/record.ts';
 import { parseDuration } from '../kfdef/duration.ts';
 import type { KfDefId } from '../kfdef/identity.ts';
 import type { ResourceOrigin } from '../kfdef/messages.ts';

@@ -1,4 +1,4 @@
-import type { Report } from '../activities/apply/report.ts';
+import type { Report } from '../engine/sync/report.ts';
 import type { Problem } from '../kfdef/problem.ts';
 import { type Capped, isTrue, type ObjectNote, type Status } from '../kfdef/status.ts';
 import type { Chore } from './chore.ts';

@@ -6,7 +6,7 @@ import {
   TimeoutFailure,
 } from '@temporalio/workflow';
 import type { Acceptance } from '../activities/accept.ts';
-import type { Scope } from '../activities/context.ts';
+import type { Scope } from '../engine/context.ts';
 import type { InputOf, StepName, ValueOf } from '../activities/index.ts';
 import type { KfDefId } from '../kfdef/identity.ts';
 import { messageOf, type Outcome, pending } from '../kfdef/problem.ts';

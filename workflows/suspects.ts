@@ -1,4 +1,4 @@
-import type { Suspects } from '../activities/apply/report.ts';
+import type { Suspects } from '../engine/sync/report.ts';
 import type { Installed } from './state.ts';
 
 const mostSuspects = 60;

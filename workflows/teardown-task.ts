@@ -1,4 +1,4 @@
-import type { TornDown } from '../activities/remove/teardown.ts';
+import type { TornDown } from '../engine/sync/teardown.ts';
 import { nothingToDelete } from '../kfdef/messages.ts';
 import { putOff, stumble, succeed } from './chore.ts';
 import { conclude } from './requests.ts';

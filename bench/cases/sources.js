@@ -2,7 +2,7 @@ import { mkdtempSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { monitorEventLoopDelay } from 'node:perf_hooks';
 import pLimit from 'p-limit';
-import { Sources } from '../../dist/activities/fetch/sources.js';
+import { Sources } from '../../dist/engine/sources/sources.js';
 import { run, secondsOf } from '../measure.js';
 
 /** Times fetching alone, in this process, on Kubeflow's manifests. */

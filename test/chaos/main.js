@@ -17,7 +17,7 @@ const { longLife, ...options } = new Command('npm run chaos --')
   .parse()
   .opts();
 
-const files = longLife ? ['test/long-life'] : ['--testMatch', '**/test/chaos/rounds.run.ts'];
+const files = longLife ? ['test/system/long-life'] : ['--testMatch', '**/test/chaos/rounds.run.ts'];
 const env = longLife
   ? { LONG_TESTS: '1', LONG_LIFE: 'full' }
   : { CHAOS_OPTIONS: JSON.stringify({ seed: randomInt(1e6), ...options }) };

@@ -28,7 +28,7 @@ export type Command = Promise<Result> & {
   kill(signal?: NodeJS.Signals): Promise<Result>;
 };
 
-export const cliPath = join(projectRoot, 'dist/client/cli/main.js');
+export const cliPath = join(projectRoot, 'dist/cli/main.js');
 
 /** Runs a program. A failure is a result, not an exception. */
 export function run(program: string, args: string[], { input, env, cwd }: CommandOptions = {}): Command {

@@ -1,5 +1,5 @@
-import { Sources, type SourceSettings } from '../../activities/fetch/sources.ts';
-import { Renderer, type RenderRequest } from '../../activities/generate/renderer.ts';
+import { Sources, type SourceSettings } from '../../engine/sources/sources.ts';
+import { Renderer, type RenderRequest } from '../../engine/render/renderer.ts';
 import { type Problem, ProblemError } from '../../kfdef/problem.ts';
 import { pathsIn, recipesOf } from '../../kfdef/recipe.ts';
 import { type KfDef, kfDefSchema } from '../../kfdef/schema.ts';

@@ -8,7 +8,7 @@ import os from 'node:os';
 import path from 'node:path';
 import { gzipSync } from 'node:zlib';
 import { Header, Pax } from 'tar';
-import { Sources } from '../../activities/fetch/sources.ts';
+import { Sources } from '../../engine/sources/sources.ts';
 import { ProblemError } from '../../kfdef/problem.ts';
 
 const cleanups = [];

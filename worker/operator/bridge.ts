@@ -1,8 +1,8 @@
 import { setTimeout as delay } from 'node:timers/promises';
 import type { Client } from '@temporalio/client';
 import type { Logger } from 'pino';
-import { digestOf } from '../../activities/digest.ts';
-import type { Services } from '../../activities/services.ts';
+import { digestOf } from '../../engine/objects/digest.ts';
+import type { Services } from '../../engine/services.ts';
 import { parseWorkflowId, workflowIdOf } from '../../kfdef/identity.ts';
 import { messageOf } from '../../kfdef/problem.ts';
 import { hasCode } from '../../kube/errors.ts';

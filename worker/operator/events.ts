@@ -1,4 +1,4 @@
-import { digestOf } from '../../activities/digest.ts';
+import { digestOf } from '../../engine/objects/digest.ts';
 import { type Condition, conditionOf, isTrue } from '../../kfdef/status.ts';
 import type { KubeClient } from '../../kube/client.ts';
 import { hasCode } from '../../kube/errors.ts';

@@ -1,9 +1,9 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Client } from '@temporalio/client';
 import type { Logger } from 'pino';
-import { ClusterIdentity } from '../../activities/cluster-identity.ts';
-import { holderName } from '../../activities/ownership/marks.ts';
-import type { Services } from '../../activities/services.ts';
+import { ClusterIdentity } from '../../engine/store/cluster-identity.ts';
+import { holderName } from '../../engine/objects/ownership/marks.ts';
+import type { Services } from '../../engine/services.ts';
 import { isNamed } from '../../client/calls.ts';
 import { KfkeepClient } from '../../client/client.ts';
 import { KfkeepError } from '../../client/error.ts';

@@ -1,9 +1,9 @@
-import { fingerprintOf, type Observation } from '../../activities/apply/observations.ts';
-import { userOf } from '../../activities/context.ts';
-import { assess } from '../../activities/health/assess.ts';
-import { holderName } from '../../activities/ownership/marks.ts';
-import type { Services } from '../../activities/services.ts';
-import { addressOf } from '../../activities/wanted/wanted.ts';
+import { fingerprintOf, type Observation } from '../../engine/store/observations.ts';
+import { userOf } from '../../engine/context.ts';
+import { assess } from '../../engine/objects/health/assess.ts';
+import { holderName } from '../../engine/objects/ownership/marks.ts';
+import type { Services } from '../../engine/services.ts';
+import { addressOf } from '../../engine/objects/wanted.ts';
 import type { KfDefId } from '../../kfdef/identity.ts';
 import { type KubeObject, parseKey } from '../../kube/object.ts';
 import type { Resource } from '../../kube/resource.ts';

@@ -1,4 +1,4 @@
-import { isKfkeepManager, managedLabel, marksOn } from '../../activities/ownership/marks.ts';
+import { isKfkeepManager, managedLabel, marksOn } from '../../engine/objects/ownership/marks.ts';
 import type { KubeClient } from '../../kube/client.ts';
 import { keyOf, type KubeObject, refOf } from '../../kube/object.ts';
 import type { Resource } from '../../kube/resource.ts';

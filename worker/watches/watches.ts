@@ -1,10 +1,10 @@
 import pLimit from 'p-limit';
 import type { Logger } from 'pino';
-import { holderName, markKey } from '../../activities/ownership/marks.ts';
-import { dropCaches } from '../../activities/remove/teardown.ts';
-import type { Services } from '../../activities/services.ts';
-import { storesLabel, systemNamespace } from '../../activities/store/parts.ts';
-import { summaryOfHead } from '../../activities/store/records.ts';
+import { holderName, markKey } from '../../engine/objects/ownership/marks.ts';
+import { dropCaches } from '../../engine/sync/teardown.ts';
+import type { Services } from '../../engine/services.ts';
+import { storesLabel, systemNamespace } from '../../engine/store/parts.ts';
+import { summaryOfHead } from '../../engine/store/records.ts';
 import { type KfDefId, workflowIdOf } from '../../kfdef/identity.ts';
 import { messageOf } from '../../kfdef/problem.ts';
 import { hasCode } from '../../kube/errors.ts';

@@ -1,0 +1,74 @@
+import { Argument, type Command } from 'commander';
+import { addExamples } from '../options.ts';
+import { print } from '../output.ts';
+import { shellWord } from '../draw/text.ts';
+
+export function addCompletion(program: Command): void {
+  const command = program
+    .command('completion')
+    .description('print a script that completes commands and flags in a shell')
+    .addArgument(new Argument('<shell>').choices(['bash', 'zsh']));
+  addExamples(command, [
+    'completion bash > ~/.local/share/bash-completion/completions/kfkeep',
+    'completion zsh > "${fpath[1]}/_kfkeep"',
+  ]);
+  command.action((shell: string) => print(shell === 'bash' ? bashScript(program) : zshScript(program)));
+}
+
+function bashScript({ commands }: Command): string[] {
+  const words = (list: readonly string[]): string => `words=${shellWord(list.join(' '))}`;
+  const cases = commands.flatMap((command) => {
+    const flagsOf = ({ short, long }: { short?: string; long?: string }): string[] => [short ?? [], long ?? []].flat();
+    const values = command.options
+      .filter(({ required }) => required)
+      .map((option) => {
+        const patterns = flagsOf(option).map((flag) => `${command.name()}:${flag}`);
+        // With no words, the shell offers files.
+        return `    ${patterns.join('|')}) ${words(option.argChoices ?? [])} ;;`;
+      });
+    const choices = command.registeredArguments.flatMap(({ argChoices }) => argChoices ?? []);
+    const flags = command.options.flatMap(({ long }) => long ?? []);
+    return [...values, `    ${command.name()}:*) ${words([...choices, ...flags, '--help'])} ;;`];
+  });
+  return [
+    '_kfkeep() {',
+    '  local words=',
+    '  if ((COMP_CWORD == 1)); then',
+    `    ${words([...commands.map((command) => command.name()), '--help', '--version'])}`,
+    '  else case "${COMP_WORDS[1]}:${COMP_WORDS[COMP_CWORD - 1]}" in',
+    ...cases,
+    '  esac; fi',
+    '  COMPREPLY=($(compgen -W "$words" -- "${COMP_WORDS[COMP_CWORD]}"))',
+    '}',
+    'complete -o default -F _kfkeep kfkeep',
+  ];
+}
+
+function zshScript({ commands }: Command): string[] {
+  const escaped = (text: string): string => text.replace(/[[\]:\\]/g, '\\$&');
+  const cases = commands.map((command) => {
+    const flags = command.options.flatMap(({ short, long, description, required, argChoices }) => {
+      const value = required ? `:value:${argChoices ? `(${argChoices.join(' ')})` : '_files'}` : '';
+      return [short ?? [], long ?? []].flat().map((flag) => `*${flag}[${escaped(description)}]${value}`);
+    });
+    const choices = command.registeredArguments.map(
+      (argument) => `::${argument.name()}:(${argument.argChoices?.join(' ') ?? ''})`,
+    );
+    return `    ${command.name()}) _arguments ${[...flags, '--help[show help]', ...choices].map((word) => shellWord(word)).join(' ')} ;;`;
+  });
+  const described = commands.map((command) =>
+    shellWord(`${command.name()}:${command.summary() || command.description()}`),
+  );
+  return [
+    '#compdef kfkeep',
+    '_kfkeep() {',
+    `  local -a names=(${described.join(' ')})`,
+    '  if ((CURRENT == 2)); then _describe command names; return; fi',
+    '  shift words; ((CURRENT--))',
+    '  case $words[1] in',
+    ...cases,
+    '  esac',
+    '}',
+    'if [[ $funcstack[1] == _kfkeep ]]; then _kfkeep "$@"; else compdef _kfkeep kfkeep; fi',
+  ];
+}

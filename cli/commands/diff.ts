@@ -1,0 +1,23 @@
+import type { Command } from 'commander';
+import { addFileOptions, loadKfDef } from '../kfdef-file.ts';
+import { addExamples, checkNames, clusterOption, outputOption, timeoutOption, type WaitFlags } from '../options.ts';
+import type { Format } from '../output.ts';
+import type { TargetOptions } from '../target.ts';
+
+export function addDiff(program: Command): void {
+  const command = program
+    .command('diff')
+    .description('show what apply would do, and exit 1 if it would do anything')
+    .usage('-f FILE [options]');
+  addFileOptions(command)
+    .addOption(clusterOption())
+    .addOption(outputOption())
+    .addOption(timeoutOption('how long to wait, or 0 for no limit'));
+  addExamples(command, ['diff -f kfdef.yaml', 'diff -f kfdef.yaml -o json | jq .summary']);
+  command.action(async (options: TargetOptions & WaitFlags & { output?: Format }) => {
+    checkNames({ cluster: options.cluster });
+    const kfDef = await loadKfDef(options);
+    const { showDiff } = await import('../show-preview.ts');
+    await showDiff(kfDef, options);
+  });
+}

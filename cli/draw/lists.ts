@@ -1,0 +1,50 @@
+import type { RevisionStatus, Status } from '../../kfdef/status.ts';
+import { changesText, sourceText, timeText } from './notes.ts';
+import { headlineOf, stateOf } from './status.ts';
+import { type Screen, type Style, table } from './text.ts';
+
+export function drawList(statuses: Status[], screen: Screen, now: number): string[] {
+  const rows = statuses.map((status) => [
+    status.name,
+    status.namespace,
+    status.cluster,
+    stateOf(status),
+    status.revision?.toString() ?? '-',
+    lastChangeOf(status, now),
+    headlineOf(status),
+  ]);
+  return table(['NAME', 'NAMESPACE', 'CLUSTER', 'STATE', 'REVISION', 'CHANGED', 'MESSAGE'], rows, screen);
+}
+
+/** When a condition last changed. The time of the last pass is not in the status that a list reads. */
+function lastChangeOf({ conditions }: Status, now: number): string {
+  const time = conditions
+    .map(({ lastTransitionTime }) => lastTransitionTime)
+    .sort()
+    .at(-1);
+  return time ? timeText(time, now) : '-';
+}
+
+const outcomeStyles: Record<RevisionStatus['outcome'], Style> = {
+  Available: 'green',
+  Pending: 'yellow',
+  RolledBack: 'red',
+  Superseded: 'dim',
+};
+
+/** A star marks the current revision. */
+export function drawHistory(status: Status, screen: Screen, now: number): string[] {
+  const rows = status.history.map(({ revision, time, outcome, cause, changes, applications, sources }) => {
+    const named = applications.items.slice(0, 2);
+    const more = applications.count > named.length ? ` and ${applications.count - named.length} more` : '';
+    return [
+      `${revision}${revision === status.revision ? '*' : ''}`,
+      timeText(time, now),
+      { text: outcome, style: outcomeStyles[outcome] },
+      cause,
+      changesText(changes) + (named.length > 0 ? ` in ${named.join(', ')}${more}` : ''),
+      sources.map(sourceText).join(', '),
+    ];
+  });
+  return table(['REVISION', 'WHEN', 'OUTCOME', 'CAUSE', 'CHANGES', 'SOURCES'], rows, screen);
+}

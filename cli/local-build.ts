@@ -1,0 +1,103 @@
+import pLimit from 'p-limit';
+import { Sources } from '../engine/sources/sources.ts';
+import { nearMatches, quoted } from '../engine/render/failure.ts';
+import { Renderer, type RenderRequest } from '../engine/render/renderer.ts';
+import { messageOf, ProblemError } from '../kfdef/problem.ts';
+import { pathsIn, type Recipe, recipesOf } from '../kfdef/recipe.ts';
+import type { KfDef } from '../kfdef/schema.ts';
+import type { KubeObject } from '../kube/object.ts';
+import { ensureProgram } from '../sandbox/programs.ts';
+import { CommandError } from './errors.ts';
+import { warn } from './output.ts';
+import { type SourceOptions, sourceSettingsOf } from './source-options.ts';
+import { readValues } from './values-file.ts';
+
+export interface BuiltApplication {
+  name: string;
+  objects: KubeObject[];
+  /** Its objects hold values from `--values`. */
+  substituted: boolean;
+}
+
+interface Options extends SourceOptions {
+  application?: string[];
+  values?: string;
+}
+
+/** Runs `work` on sources that may read any local path, since they act for the user who owns the files. */
+export async function withLocalSources<T>(options: SourceOptions, work: (sources: Sources) => Promise<T>): Promise<T> {
+  try {
+    return await work(new Sources({ ...sourceSettingsOf(options), allowLocal: 'any' }));
+  } catch (error) {
+    if (!(error instanceof ProblemError)) throw error;
+    throw new CommandError(error.message, error.problem.reason === 'InvalidSource' ? 2 : 1, { cause: error });
+  }
+}
+
+/** Renders in this process. Warnings go to stderr, and every application that fails is reported. */
+export async function buildLocally(kfDef: KfDef, options: Options): Promise<BuiltApplication[]> {
+  const recipes = select(recipesOf(kfDef), options.application);
+  const values = valuesFor(kfDef, options.values);
+  const owner = `${kfDef.metadata.namespace}/${kfDef.metadata.name}`;
+  const kustomize = await ensureProgram('kustomize').catch((error: unknown) => {
+    throw new CommandError(messageOf(error), 1, { cause: error });
+  });
+
+  return withLocalSources(options, async (sources) => {
+    const repos = await resolveRepos(sources, kfDef, recipes, owner);
+    const renderer = new Renderer({ sources, kustomize });
+    // A build that waits for a core holds its files in memory.
+    const results = await Promise.allSettled(
+      recipes.map((recipe) => atMost64(() => renderer.render({ recipe, repos, owner, values }))),
+    );
+    const errors: string[] = [];
+    const built = results.flatMap((result, index) => {
+      const name = recipes[index]?.application ?? '';
+      if (result.status === 'fulfilled') {
+        for (const warning of result.value.warnings) warn(`application "${name}": ${warning}`);
+        return [{ name, objects: result.value.objects, substituted: result.value.sensitive.length > 0 }];
+      }
+      if (!(result.reason instanceof ProblemError)) throw result.reason;
+      const hint =
+        result.reason.problem.reason === 'SubstitutionFailed' ? ' (build takes the values from --values FILE)' : '';
+      errors.push(`application "${name}": ${result.reason.message}${hint}`);
+      return [];
+    });
+    if (errors.length > 0) throw new CommandError(errors.join('\n'), 1);
+    return built;
+  });
+}
+
+const atMost64 = pLimit(64);
+
+function select(recipes: Recipe[], wanted: string[] | undefined): Recipe[] {
+  const names = recipes.map(({ application }) => application);
+  const unknown = wanted?.find((name) => !names.includes(name));
+  if (unknown === undefined) return recipes.filter(({ application }) => wanted?.includes(application) ?? true);
+  const near = nearMatches(unknown, names);
+  const hint = near.length > 0 ? `did you mean ${quoted(near)}?` : `it has ${quoted(names) || 'none'}`;
+  throw new CommandError(`the KfDef has no application ${JSON.stringify(unknown)} (${hint})`, 2);
+}
+
+function valuesFor({ spec }: KfDef, file: string | undefined): RenderRequest['values'] {
+  const values = file === undefined ? {} : readValues(file);
+  if (spec.substituteFrom.length > 0) return values;
+  if (file !== undefined)
+    warn('--values is ignored: the KfDef has no spec.substituteFrom, so a worker would substitute nothing');
+  return undefined;
+}
+
+async function resolveRepos(
+  sources: Sources,
+  kfDef: KfDef,
+  recipes: Recipe[],
+  owner: string,
+): Promise<RenderRequest['repos']> {
+  const needed = kfDef.spec.repos.filter(({ name }) => pathsIn(recipes, name).length > 0);
+  const resolved = needed.map(async ({ name, uri, sha256, secretRef }) => {
+    if (secretRef) warn(`repo "${name}": build cannot read the Secret ${secretRef.name}, so it fetches without it`);
+    const request = { name, uri, sha256, owner, paths: pathsIn(recipesOf(kfDef), name) };
+    return [name, { request, pin: await sources.resolve(request) }] as const;
+  });
+  return Object.fromEntries(await Promise.all(resolved));
+}

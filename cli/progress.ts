@@ -1,0 +1,93 @@
+import { formatDuration } from '../kfdef/duration.ts';
+import type { KfDefId } from '../kfdef/identity.ts';
+import type { ApplicationStatus, RequestStatus, Status } from '../kfdef/status.ts';
+import type { Obstacle } from '../client/watch.ts';
+import { changeLines, drawApplications, phasesText } from './draw/applications.ts';
+import { commandLine, drawPlan, paragraph } from './draw/notes.ts';
+import { isLive, LiveArea } from './draw/live.ts';
+import { isWarned } from './output.ts';
+import { commandFor, workerCommandFor } from './target.ts';
+import { oneLine, paint, type Screen, screenOf, truncate } from './draw/text.ts';
+
+export function workerRemedy(cluster: string): string {
+  return `\`${workerCommandFor(cluster)}\`, or \`kfkeep up\` for a sandbox`;
+}
+
+export function obstacleText(obstacle: Obstacle, { cluster }: KfDefId, address: string): string {
+  const remedy = workerRemedy(cluster);
+  return {
+    NoWorker: `no worker serves cluster ${cluster}: start one with ${remedy}. Still waiting.`,
+    WorkerSilent: `no worker of cluster ${cluster} answers: if none runs, start one with ${remedy}. Still waiting.`,
+    TemporalUnreachable: `Temporal at ${address} cannot be reached. Still waiting.`,
+  }[obstacle];
+}
+
+/** Shows a wait on stderr: a live table on a terminal, and a line for each change in a pipe. */
+export class Progress {
+  readonly #live = isLive(process.stderr) ? new LiveArea(process.stderr) : undefined;
+  readonly #start = Date.now();
+  readonly #said = new Set<string>();
+  #applications?: ApplicationStatus[];
+
+  constructor(private readonly showsApplications: boolean) {}
+
+  warn(message: string): void {
+    this.#draw([this.#warning(message)]);
+  }
+
+  update(status: Status, request: RequestStatus | undefined): void {
+    const screen = screenOf(process.stderr);
+    const notices: string[] = [];
+    const once = (key: string, lines: () => string[]): void => {
+      if (!this.#said.has(key)) notices.push(...lines());
+      this.#said.add(key);
+    };
+    const { plan, suspended } = status;
+    if (request?.outcome === 'Accepted') {
+      if (plan && request.signal !== 'approve') once(`plan ${plan.id}`, () => drawPlan(status, plan, screen));
+      else if (request.message)
+        once(request.message, () => paragraph(`The ${request.signal} is accepted: ${request.message}`, screen));
+      if (suspended && this.showsApplications && request.signal !== 'delete') {
+        once('suspended', () => ['To go on:', commandLine(commandFor('resume', status), screen)]);
+      }
+    }
+    if (this.showsApplications) {
+      // Until then, status may still speak of the KfDef as it was.
+      const isCurrent = request?.outcome === 'Done';
+      for (const warning of isCurrent && request.signal === 'update' ? status.warnings : []) {
+        once(warning, () => (isWarned(warning) ? [] : [this.#warning(warning)]));
+      }
+      const before = this.#applications ?? (isCurrent && request.signal === 'update' ? [] : status.applications);
+      if (!this.#live) notices.push(...changeLines(before, status.applications));
+      this.#applications = status.applications;
+    }
+    this.#draw(notices);
+  }
+
+  /** Leaves the last table standing. */
+  end(): void {
+    this.#live?.draw([], drawApplications(this.#applications ?? [], screenOf(process.stderr), this.#live.height - 2));
+  }
+
+  #warning(message: string): string {
+    const screen = screenOf(process.stderr);
+    return `${paint('warning:', 'yellow', screen)} ${oneLine(message)}`;
+  }
+
+  #draw(notices: string[]): void {
+    if (!this.#live) return void process.stderr.write(notices.map((line) => `${line}\n`).join(''));
+    this.#live.draw(this.#frame(screenOf(process.stderr), this.#live.height), notices);
+  }
+
+  #frame(screen: Screen, height: number): string[] {
+    const applications = this.#applications ?? [];
+    const elapsed = formatDuration(Math.max(1000, Date.now() - this.#start));
+    const footer = [elapsed, phasesText(applications), 'Ctrl-C stops the waiting, not the work']
+      .filter(Boolean)
+      .join(' · ');
+    return [
+      ...drawApplications(applications, screen, height - 1),
+      paint(truncate(footer, screen.columns), 'dim', screen),
+    ];
+  }
+}

@@ -1,0 +1,52 @@
+import { formatDuration } from '../kfdef/duration.ts';
+import { nothingToDelete } from '../kfdef/messages.ts';
+import { isTrue, type Status } from '../kfdef/status.ts';
+import type { KfkeepClient, Receipt } from '../client/client.ts';
+import { sizeText } from './draw/applications.ts';
+import { drawKept } from './draw/notes.ts';
+import { follow } from './follow.ts';
+import type { WaitFlags } from './options.ts';
+import { print } from './output.ts';
+import { withSession } from './session.ts';
+import { titleOf } from './target.ts';
+import { oneLine, screenOf } from './draw/text.ts';
+
+/** The whole of a command that sends one request: sends it, waits as the flags say, and prints the result. */
+export function runRequest(
+  { wait, timeout }: WaitFlags,
+  send: (client: KfkeepClient) => Promise<Receipt>,
+): Promise<void> {
+  return withSession(async (session) => {
+    const receipt = await send(session.client);
+    if (wait === 'none') return print([`Temporal has the ${receipt.signal} for ${titleOf(receipt.kfDef)}`]);
+    const status = await follow(session, receipt, { until: wait ?? 'done', timeoutMs: timeout });
+    const kept = receipt.signal === 'delete' ? drawKept(status, screenOf(process.stdout)) : [];
+    print([oneLine(`${titleOf(receipt.kfDef)} ${resultText(receipt, status)}`), ...kept]);
+  });
+}
+
+function resultText({ signal, requestId }: Receipt, status: Status): string {
+  const message = status.requests.findLast(({ id }) => id === requestId)?.message;
+  const detail = message ? `: ${message}` : '';
+  switch (signal) {
+    case 'update':
+    case 'reconcile':
+    case 'rollback': {
+      const state = isTrue(status, 'Available') ? 'Available' : 'Applied';
+      const revision = status.revision === undefined ? '' : ` at revision ${status.revision}`;
+      return `is ${state}${revision}: ${sizeText(status)} (${formatDuration(process.uptime() * 1000)})`;
+    }
+    case 'delete':
+      if (message === nothingToDelete) return `was not found${detail}`;
+      // Once a later update has started afresh, only the request's message tells what was kept.
+      return status.deletion === 'Deleted' ? 'is deleted' : `was deleted, and has been applied again${detail}`;
+    case 'suspend':
+      return 'is suspended';
+    case 'resume':
+      return status.suspended ? `is still suspended${detail}` : 'is resumed';
+    case 'approve':
+      return 'goes on with the approved plan';
+    case 'rebind':
+      return "is bound to its worker's cluster";
+  }
+}

@@ -1,0 +1,96 @@
+import { failed, messageOf, pending, type Problem, ProblemError } from '../../kfdef/problem.ts';
+import { KubeError } from '../../kube/errors.ts';
+
+interface Rule {
+  reason: string;
+  type: Problem['type'];
+  /** Matched against the server's message. */
+  cause?: RegExp;
+  codes?: number[];
+  retryAfterMs?: number;
+}
+
+const slowly = 30_000;
+
+/**
+ * The first rule that matches sorts an API failure. Causes come before status codes, because the codes mislead: a
+ * misspelt field is a 500, and a terminating namespace a 403.
+ */
+const rules: Rule[] = [
+  {
+    reason: 'Denied',
+    type: 'failed',
+    cause: /admission webhook .* denied the request|ValidatingAdmissionPolicy .* denied request|violates PodSecurity/,
+  },
+  {
+    reason: 'WebhookNotReady',
+    type: 'pending',
+    cause: /failed calling (admission )?webhook|conversion webhook for .* failed/,
+  },
+  { reason: 'NamespaceTerminating', type: 'pending', cause: /because it is being terminated/ },
+  { reason: 'NamespaceMissing', type: 'pending', cause: /^namespaces ".*" not found/ },
+  {
+    reason: 'Terminating',
+    type: 'pending',
+    cause: /custom resource definition is terminating|^object is being deleted/,
+  },
+  // Admission refuses a Pod until the controllers have made what it names.
+  {
+    reason: 'NotReady',
+    type: 'pending',
+    cause:
+      /error looking up service account|no PriorityClass with name|status unknown for quota|not yet ready to handle request/,
+    codes: [403],
+  },
+  {
+    reason: 'Invalid',
+    type: 'failed',
+    cause:
+      /failed to create typed (patch|live) object|failed to create manager for existing fields|failed to convert new object|error decoding (YAML|patch)|cannot unmarshal|unrecognized type|illegal base64|quantities must match/,
+  },
+  { reason: 'Invalid', type: 'failed', cause: /request is too large|message larger than max/ },
+  {
+    reason: 'Immutable',
+    type: 'failed',
+    cause:
+      /is immutable|immutable after creation|cannot change roleRef|may not change once set|updates to .* are forbidden|may not be changed in an update|pod updates may not change/,
+    codes: [422],
+  },
+  { reason: 'Invalid', type: 'failed', codes: [400, 405, 413, 415, 422] },
+  { reason: 'Forbidden', type: 'failed', codes: [403], retryAfterMs: slowly },
+  { reason: 'Unauthorized', type: 'pending', codes: [401] },
+  { reason: 'UnknownKind', type: 'pending', codes: [404] },
+  { reason: 'Conflict', type: 'pending', codes: [409] },
+  { reason: 'Throttled', type: 'pending', codes: [429] },
+  { reason: 'Unreachable', type: 'pending', codes: [0] },
+];
+
+/** Any error as a problem. One that nothing explains is shown, and tried again. */
+export function problemOf(error: unknown): Problem {
+  if (error instanceof ProblemError) return error.problem;
+  if (!(error instanceof KubeError)) return pending('InternalError', messageOf(error));
+  const rule = rules.find(
+    ({ cause, codes }) => (cause?.test(error.message) ?? true) && (codes?.includes(error.code) ?? true),
+  );
+  if (rule?.reason === 'Immutable') return immutable(error);
+  const { type = 'pending', reason = 'ServerError', retryAfterMs = error.retryAfterMs } = rule ?? {};
+  return { type, reason, message: error.message, ...(retryAfterMs ? { retryAfterMs } : {}) };
+}
+
+/** The server's own message quotes the whole new value, which for a Job is its pod template. */
+function immutable(error: KubeError): Problem {
+  const causes = error.details.causes ?? [];
+  const fixed = causes.filter(({ message = '' }) => /immutable|chang|forbidden/i.test(message.slice(-400)));
+  const fields = [...new Set((fixed.length > 0 ? fixed : causes).map((cause) => cause.field))].join(', ');
+  return failed('Immutable', `${fields || 'a field'} cannot be changed`);
+}
+
+export function about(subject: string, problem: Problem): Problem {
+  return { ...problem, message: `${subject}: ${problem.message}` };
+}
+
+/** Failures that belong to the whole step, and that no single object should be blamed for. */
+export function rethrowIfFatal(error: unknown, signal: AbortSignal): void {
+  signal.throwIfAborted();
+  if (error instanceof ProblemError && ['Outdated', 'RecordLost'].includes(error.problem.reason)) throw error;
+}

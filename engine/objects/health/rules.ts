@@ -1,0 +1,192 @@
+import { failed, pending, type Problem } from '../../../kfdef/problem.ts';
+import { field, kindKey, type KubeObject, listAt, type ObjectRef, refOf } from '../../../kube/object.ts';
+import { roleOf } from '../kinds.ts';
+
+/** Why an object is not healthy, or undefined if it is. */
+export type HealthRule = (object: KubeObject) => Problem | undefined;
+
+interface Condition {
+  type: string;
+  status: string;
+  reason?: string;
+  message?: string;
+  observedGeneration?: number;
+}
+
+function condition(object: KubeObject, type: string, status?: 'True' | 'False'): Condition | undefined {
+  const found = listAt<Condition>(object, 'status.conditions').find((candidate) => candidate.type === type);
+  return status === undefined || found?.status === status ? found : undefined;
+}
+
+function explain({ type, status, reason, message }: Condition): string {
+  return [reason, message].filter(Boolean).join(': ') || `${type} is ${status}`;
+}
+
+function count(object: KubeObject, name: string): number {
+  return field<number>(object, `status.${name}`) ?? 0;
+}
+
+function notReady(message: string): Problem {
+  return pending('NotReady', message);
+}
+
+function shortOf(have: number, want: number, what: string): Problem | undefined {
+  return have < want ? notReady(`${have}/${want} ${what}`) : undefined;
+}
+
+function surplus(have: number, want: number): Problem | undefined {
+  return have > want ? notReady(`${have - want} old pods are still running`) : undefined;
+}
+
+function desiredReplicas(object: KubeObject): number {
+  return field<number>(object, 'spec.replicas') ?? 1;
+}
+
+function notObserved(object: KubeObject): Problem | undefined {
+  const isBehind = count(object, 'observedGeneration') < (object.metadata.generation ?? 0);
+  return isBehind ? pending('NotObserved', 'its controller has not seen the latest change') : undefined;
+}
+
+function replicaSet(object: KubeObject): Problem | undefined {
+  const want = desiredReplicas(object);
+  const failure = condition(object, 'ReplicaFailure', 'True');
+  const ready = count(object, 'readyReplicas');
+  if (failure) return pending('ReplicaFailure', `${ready}/${want} ready: ${explain(failure)}`);
+  return (
+    shortOf(ready, want, 'ready') ??
+    shortOf(count(object, 'availableReplicas'), want, 'available') ??
+    surplus(count(object, 'replicas'), want)
+  );
+}
+
+function deployment(object: KubeObject): Problem | undefined {
+  const want = desiredReplicas(object);
+  const unavailable = condition(object, 'Available', 'False');
+  const updated = shortOf(count(object, 'updatedReplicas'), want, 'updated');
+  const problem = replicaSet(object) ?? updated ?? (unavailable && notReady(explain(unavailable)));
+  // The rollout goes on after its deadline, and a slow image pull often ends well.
+  if (condition(object, 'Progressing')?.reason === 'ProgressDeadlineExceeded' && problem?.reason === 'NotReady') {
+    return pending('ProgressDeadlineExceeded', `${problem.message}: ProgressDeadlineExceeded`);
+  }
+  return problem;
+}
+
+function statefulSet(object: KubeObject): Problem | undefined {
+  const want = desiredReplicas(object);
+  const problem = shortOf(count(object, 'readyReplicas'), want, 'ready') ?? surplus(count(object, 'replicas'), want);
+  if (problem || field(object, 'spec.updateStrategy.type') === 'OnDelete') return problem;
+  const partition = field<number>(object, 'spec.updateStrategy.rollingUpdate.partition') ?? 0;
+  const isRolledOut = field(object, 'status.currentRevision') === field(object, 'status.updateRevision');
+  if (isRolledOut) return undefined;
+  const updated = shortOf(count(object, 'updatedReplicas'), want - partition, 'updated');
+  return updated ?? (partition > 0 ? undefined : notReady('its rollout has not ended'));
+}
+
+function daemonSet(object: KubeObject): Problem | undefined {
+  const want = count(object, 'desiredNumberScheduled');
+  const isRolling = field(object, 'spec.updateStrategy.type') !== 'OnDelete';
+  const limit = field<number | string>(object, 'spec.updateStrategy.rollingUpdate.maxUnavailable') ?? 0;
+  const tolerated = typeof limit === 'string' ? Math.ceil((Number.parseInt(limit) * want) / 100) : limit;
+  // One sick node should not hold a KfDef back, but no pod at all is never healthy.
+  const needed = Math.max(Math.min(1, want), want - tolerated);
+  const available = count(object, 'numberAvailable');
+  return (
+    (available < needed ? notReady(`${available}/${want} ready`) : undefined) ??
+    (isRolling ? shortOf(count(object, 'updatedNumberScheduled'), want, 'updated') : undefined)
+  );
+}
+
+function job(object: KubeObject): Problem | undefined {
+  const failure = condition(object, 'Failed', 'True');
+  if (failure) return failed('JobFailed', explain(failure));
+  if (condition(object, 'Complete', 'True') || field(object, 'spec.suspend')) return undefined;
+  return notReady(`${count(object, 'succeeded')}/${field<number>(object, 'spec.completions') ?? 1} complete`);
+}
+
+export function hasJobCompleted(object: KubeObject): boolean {
+  return condition(object, 'Complete', 'True') !== undefined;
+}
+
+function pod(object: KubeObject): Problem | undefined {
+  const phase = field<string>(object, 'status.phase');
+  if (phase === 'Failed') return failed('PodFailed', 'it has failed');
+  return phase === 'Succeeded' || condition(object, 'Ready', 'True') ? undefined : notReady('not ready');
+}
+
+function claim(object: KubeObject): Problem | undefined {
+  const phase = field<string>(object, 'status.phase');
+  if (phase === 'Lost') return failed('ClaimLost', 'its volume is gone');
+  return phase === 'Bound' ? undefined : pending('Unbound', 'not bound to a volume');
+}
+
+function service(object: KubeObject): Problem | undefined {
+  const isWaiting = field(object, 'spec.type') === 'LoadBalancer' && !field(object, 'spec.clusterIP');
+  return isWaiting ? notReady('it has no cluster IP') : undefined;
+}
+
+function definition(object: KubeObject): Problem | undefined {
+  const refusal = condition(object, 'NamesAccepted', 'False');
+  if (refusal) return failed('NamesNotAccepted', explain(refusal));
+  return condition(object, 'Established', 'True') ? undefined : notReady('not established');
+}
+
+function apiService(object: KubeObject): Problem | undefined {
+  const available = condition(object, 'Available');
+  return available?.status === 'True' ? undefined : notReady(available ? explain(available) : 'not available');
+}
+
+/** The conventions of kstatus, for kinds that have no rule of their own. */
+function byConditions(object: KubeObject): Problem | undefined {
+  if (typeof field(object, 'status.observedGeneration') === 'number' && notObserved(object)) return notObserved(object);
+  const conditions = ['Stalled', 'Reconciling', 'Ready', 'Available'].map((type) => condition(object, type));
+  const generation = object.metadata.generation ?? 0;
+  if (conditions.some((found) => (found?.observedGeneration ?? generation) < generation)) {
+    return pending('NotObserved', 'its controller has not seen the latest change');
+  }
+  const [stalled, reconciling, ready, available] = conditions;
+  if (stalled?.status === 'True') return failed('Stalled', explain(stalled));
+  if (reconciling?.status === 'True') return notReady(explain(reconciling));
+  const unmet = [ready, available].find((found) => found && found.status !== 'True');
+  return unmet && notReady(explain(unmet));
+}
+
+const observed =
+  (rule: HealthRule): HealthRule =>
+  (object) =>
+    notObserved(object) ?? rule(object);
+
+const builtInRules: Record<string, HealthRule> = {
+  'apps/Deployment': observed(deployment),
+  'apps/StatefulSet': observed(statefulSet),
+  'apps/DaemonSet': observed(daemonSet),
+  'apps/ReplicaSet': observed(replicaSet),
+  '/ReplicationController': observed(replicaSet),
+  'batch/Job': job,
+  '/Pod': pod,
+  '/PersistentVolumeClaim': claim,
+  '/Service': service,
+  'apiextensions.k8s.io/CustomResourceDefinition': definition,
+  'apiregistration.k8s.io/APIService': apiService,
+};
+
+/** The table of health rules, by `group/Kind`. */
+export class HealthRules {
+  private readonly rules: Record<string, HealthRule>;
+
+  constructor(added: Record<string, HealthRule> = {}) {
+    this.rules = { ...builtInRules, ...added };
+  }
+
+  /** False for a kind that is healthy by being there, whose body need not be read. */
+  covers(kind: Pick<ObjectRef, 'group' | 'kind'>): boolean {
+    return this.ruleFor(kind) !== undefined;
+  }
+
+  check(object: KubeObject): Problem | undefined {
+    return this.ruleFor(refOf(object))?.(object);
+  }
+
+  private ruleFor(kind: Pick<ObjectRef, 'group' | 'kind'>): HealthRule | undefined {
+    return this.rules[kindKey(kind)] ?? (roleOf(kind) === 'custom' ? byConditions : undefined);
+  }
+}

@@ -1,0 +1,133 @@
+import { field, keyOf, kindKey, type KubeObject, listAt, type ObjectRef, refOf } from '../../kube/object.ts';
+import type { Address, Resource } from '../../kube/resource.ts';
+import { digestOf } from './digest.ts';
+import type { Bundle } from '../store/bundles.ts';
+import { roleOf } from './kinds.ts';
+import { manifestOf } from './manifest.ts';
+
+/** One wanted object. */
+export interface Item {
+  key: string;
+  ref: ObjectRef;
+  /** The last application in the file that renders it. */
+  application: string;
+  manifest: KubeObject;
+  digest: string;
+  /**
+   * A large CRD of which nothing is wanted. The API server works on one for seconds after accepting it, a CRD at a time,
+   * so it goes last, where that delays no other object.
+   */
+  canWait?: boolean;
+  /** Absent while nothing serves or defines its kind. */
+  resource?: Resource;
+}
+
+/** Everything that a KfDef wants, across its applications. */
+export interface Wanted {
+  items: Map<string, Item>;
+  byApplication: Map<string, Item[]>;
+  /** The wanted CRD of each kind that has one. */
+  definitions: Map<string, Item>;
+  sensitive: string[];
+  /** An application is rendered as kfctl did it. */
+  kfctl: boolean;
+}
+
+export interface ApplicationBundle {
+  name: string;
+  bundle: Bundle;
+}
+
+/** Tells how the cluster serves a kind, or undefined if it does not. */
+export type FindResource = (apiVersion: string, kind: string) => Promise<Resource | undefined>;
+
+const largeDefinitionChars = 20_000;
+
+/** What kfctl put on the KfDef's own namespace. */
+export const kfctlNamespaceLabels = { 'control-plane': 'kubeflow', 'katib-metricscollector-injection': 'enabled' };
+
+export function addressOf({ ref, resource }: { ref: ObjectRef; resource: Resource }): Address {
+  return { resource, namespace: ref.namespace, name: ref.name };
+}
+
+export function namespaceKey(name: string): string {
+  return keyOf({ group: '', kind: 'Namespace', namespace: '', name });
+}
+
+/** How a CRD has its kind served, the stored version first. No discovery is needed to know it. */
+export function resourcesOf(crd: KubeObject): Resource[] {
+  const [group, kind, plural] = ['group', 'names.kind', 'names.plural'].map((path) => field(crd, `spec.${path}`));
+  if (typeof group !== 'string' || typeof kind !== 'string' || typeof plural !== 'string') return [];
+  const listed = listAt<{ name: string; served?: boolean; storage?: boolean }>(crd, 'spec.versions');
+  const only = field<string>(crd, 'spec.version');
+  const versions = listed.length > 0 || !only ? listed : [{ name: only, served: true, storage: true }];
+  return versions
+    .filter((version) => version.served)
+    .sort((a, b) => Number(b.storage === true) - Number(a.storage === true))
+    .map(({ name }) => ({
+      apiVersion: `${group}/${name}`,
+      kind,
+      plural,
+      namespaced: field(crd, 'spec.scope') !== 'Cluster',
+    }));
+}
+
+export async function buildWanted(
+  bundles: ApplicationBundle[],
+  namespace: string,
+  find: FindResource,
+): Promise<Wanted> {
+  const resources = await findResources(
+    bundles.flatMap(({ bundle }) => bundle.objects),
+    find,
+  );
+  const kfctl = bundles.some(({ bundle }) => bundle.mode !== 'plain');
+  const items = new Map<string, Item>();
+  for (const { name: application, bundle } of bundles) {
+    for (const object of bundle.objects) {
+      const { resource, namespaced } = resources.get(typeOf(object)) ?? { namespaced: true };
+      const manifest = manifestOf(object, namespaced ? object.metadata.namespace || namespace : undefined);
+      const ref = refOf(manifest);
+      const key = keyOf(ref);
+      if (kfctl && key === namespaceKey(namespace)) {
+        manifest.metadata.labels = { ...kfctlNamespaceLabels, ...manifest.metadata.labels };
+      }
+      items.set(key, { key, ref, application, manifest, digest: digestOf(manifest), resource });
+    }
+  }
+  const byApplication = new Map(bundles.map(({ name }): [string, Item[]] => [name, []]));
+  const definitions = new Map<string, Item>();
+  const kinds = new Set([...items.values()].map(({ ref }) => kindKey(ref)));
+  for (const item of items.values()) {
+    byApplication.get(item.application)?.push(item);
+    if (roleOf(item.ref) !== 'definition') continue;
+    const [group = '', kind = ''] = ['group', 'names.kind'].map((path) => field<string>(item.manifest, `spec.${path}`));
+    definitions.set(kindKey({ group, kind }), item);
+    item.canWait = !kinds.has(kindKey({ group, kind })) && JSON.stringify(item.manifest).length > largeDefinitionChars;
+  }
+  return { items, byApplication, definitions, sensitive: bundles.flatMap(({ bundle }) => bundle.sensitive), kfctl };
+}
+
+function typeOf({ apiVersion, kind }: Pick<KubeObject, 'apiVersion' | 'kind'>): string {
+  return `${apiVersion} ${kind}`;
+}
+
+interface Found {
+  resource?: Resource;
+  namespaced: boolean;
+}
+
+async function findResources(objects: KubeObject[], find: FindResource): Promise<Map<string, Found>> {
+  const defined = objects.filter((object) => roleOf(refOf(object)) === 'definition').flatMap(resourcesOf);
+  const found = new Map(defined.map((resource): [string, Found] => [typeOf(resource), { resource, ...resource }]));
+  const others = new Map(objects.filter((object) => !found.has(typeOf(object))).map((o) => [typeOf(o), o]));
+  await Promise.all(
+    [...others].map(async ([type, { apiVersion, kind }]) => {
+      const served = await find(apiVersion, kind);
+      // Another version cannot be applied to, but it tells the scope, and so the object's identity.
+      const resource = served?.apiVersion === apiVersion ? served : undefined;
+      found.set(type, { resource, namespaced: served?.namespaced ?? true });
+    }),
+  );
+  return found;
+}

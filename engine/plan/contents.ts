@@ -1,0 +1,109 @@
+import { hasCode } from '../../kube/errors.ts';
+import { groupOf, kindKey } from '../../kube/object.ts';
+import { customResourceDefinitions, type Resource } from '../../kube/resource.ts';
+import { type Context, inParallel } from '../context.ts';
+import { problemOf } from '../objects/failures.ts';
+import { roleOf } from '../objects/kinds.ts';
+import { addressOf, resourcesOf } from '../objects/wanted.ts';
+import type { Found } from './locate.ts';
+import { foundAs } from './owners.ts';
+
+export interface Contents {
+  objects: Found[];
+  /** Why there may be more. */
+  doubt?: string;
+}
+
+const byproductKinds = [
+  '/Event',
+  'events.k8s.io/Event',
+  'coordination.k8s.io/Lease',
+  '/Endpoints',
+  'discovery.k8s.io/EndpointSlice',
+];
+
+const injectedConfigMaps = ['kube-root-ca.crt', 'istio-ca-root-cert', 'istio-ca-crl', 'openshift-service-ca.crt'];
+
+/** What the cluster and its controllers put in every namespace, and nobody would miss. */
+function isByproduct({ ref, live }: Found): boolean {
+  const annotations = live.metadata.annotations ?? {};
+  switch (kindKey(ref)) {
+    case '/ConfigMap':
+      return injectedConfigMaps.includes(ref.name) || 'control-plane.alpha.kubernetes.io/leader' in annotations;
+    case '/ServiceAccount':
+      return ref.name === 'default';
+    case '/Secret':
+      return 'kubernetes.io/service-account.uid' in annotations && /-token-[a-z0-9]{5}$/.test(ref.name);
+    default:
+      return false;
+  }
+}
+
+/** Reads what Namespaces and CRDs hold, each once. */
+export class Containers {
+  private readonly read = new Map<string, Promise<Contents>>();
+  private kinds?: Promise<{ resources: Resource[]; doubt?: string }>;
+
+  constructor(private readonly context: Context) {}
+
+  contentsOf(container: Found): Promise<Contents> {
+    const isNamespace = roleOf(container.ref) === 'namespace';
+    const contents =
+      this.read.get(container.key) ?? (isNamespace ? this.inNamespace(container) : this.ofKind(container));
+    this.read.set(container.key, contents);
+    return contents;
+  }
+
+  private async inNamespace({ ref }: Found): Promise<Contents> {
+    const { resources, doubt } = await (this.kinds ??= this.discover());
+    const counted = resources.filter(
+      ({ apiVersion, kind }) => !byproductKinds.includes(kindKey({ group: groupOf(apiVersion), kind })),
+    );
+    const lists = await inParallel(counted, (resource) => this.list(resource, ref.name));
+    return {
+      objects: lists.flatMap(({ objects }) => objects).filter((object) => !isByproduct(object)),
+      doubt: doubt ?? lists.find((list) => list.doubt)?.doubt,
+    };
+  }
+
+  private async discover(): Promise<{ resources: Resource[]; doubt?: string }> {
+    const { services, kube } = this.context;
+    const definitions = await kube.list({ resource: customResourceDefinitions }, { metadataOnly: true, mayLag: true });
+    const { resources, groups, unavailable } = await services.discovery.namespacedResources();
+    // An API server that has just started leaves custom kinds out of discovery. A new CRD may not be served yet at all.
+    const unlisted = definitions.filter(
+      ({ metadata: { name, creationTimestamp = '', deletionTimestamp } }) =>
+        !groups.includes(name.slice(name.indexOf('.') + 1)) &&
+        !deletionTimestamp &&
+        Date.parse(creationTimestamp) < Date.now() - 60_000,
+    );
+    const [down] = [...unavailable, ...unlisted.map(({ metadata }) => metadata.name)];
+    return { resources, doubt: down && `the API ${down} is not served` };
+  }
+
+  private async ofKind(definition: Found): Promise<Contents> {
+    const crd = await this.context.actor.get(addressOf(definition)).catch((error: unknown) => {
+      if (hasCode(error, 403)) return 'forbidden' as const;
+      throw error;
+    });
+    // The account may have gone with its namespace, which waits for this teardown.
+    if (crd === 'forbidden') return { objects: [], doubt: 'its definition cannot be read' };
+    if (!crd) return { objects: [] };
+    // The stored version comes first, and reading it needs no conversion webhook.
+    const [resource] = resourcesOf(crd);
+    return resource ? this.list(resource) : { objects: [], doubt: 'it serves no version' };
+  }
+
+  private async list(resource: Resource, namespace?: string): Promise<Contents> {
+    try {
+      const listed = await this.context.kube.list({ resource, namespace }, { metadataOnly: true });
+      return { objects: listed.map((live) => foundAs(resource, live)) };
+    } catch (error) {
+      // In a namespace's scan, a kind whose CRD has just been deleted. A CRD that is not served yet is asked again.
+      if (hasCode(error, 404) && namespace) return { objects: [] };
+      // No wait would end these: the webhook's server may be among what was removed.
+      if (!['WebhookNotReady', 'Forbidden'].includes(problemOf(error).reason)) throw error;
+      return { objects: [], doubt: `its ${resource.plural} cannot be listed` };
+    }
+  }
+}

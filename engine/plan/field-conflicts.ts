@@ -1,0 +1,31 @@
+import { formatDuration } from '../../kfdef/duration.ts';
+import { failed, type Problem } from '../../kfdef/problem.ts';
+import { isHandTool } from '../objects/ownership/managers.ts';
+import type { Entry } from '../store/record.ts';
+import type { Drift } from './inspect.ts';
+
+type Repairs = NonNullable<Entry['repairs']>;
+
+const longestPauseMs = 600_000;
+
+/** A named program that undoes three repairs is fighting us. People, and deletions, which name nobody, get more rope. */
+function patienceWith(by: string): { repairs: number; withinMs: number } {
+  return by && !isHandTool(by) ? { repairs: 3, withinMs: 300_000 } : { repairs: 100, withinMs: 5000 };
+}
+
+function pauseAfter({ by, count }: Repairs): number {
+  const excess = count - patienceWith(by).repairs;
+  return excess < 0 ? 0 : Math.min(longestPauseMs, 30_000 * 2 ** excess);
+}
+
+/** The count after one more repair, or why that repair should wait. */
+export function nextRepair(last: Repairs | undefined, drift: Drift, now: number): Repairs | Problem {
+  const by = drift.by ?? '';
+  if (last?.by !== by) return { by, count: 1, time: now };
+  const retryAfterMs = last.time + pauseAfter(last) - now;
+  if (retryAfterMs <= 0)
+    return { by, count: -retryAfterMs > patienceWith(by).withinMs ? 1 : last.count + 1, time: now };
+  const fight = by ? `field manager "${by}" keeps changing it` : `it keeps being ${drift.how}`;
+  const remedy = `stop that, or list the field in spec.ignore; repairs pause for ${formatDuration(pauseAfter(last))}`;
+  return { ...failed('FieldConflict', `${fight}: ${remedy}`), retryAfterMs };
+}

@@ -1,0 +1,33 @@
+import { pending, ProblemError } from '../../kfdef/problem.ts';
+import type { Repo, Spec } from '../../kfdef/schema.ts';
+import { field } from '../../kube/object.ts';
+import { configMaps, secrets } from '../../kube/resource.ts';
+import type { Context } from '../context.ts';
+import type { SourceRequest } from '../sources/sources.ts';
+
+type Reference = Spec['substituteFrom'][number];
+
+/** The data of a Secret or ConfigMap in the KfDef's namespace, read with the KfDef's rights. */
+async function dataOf({ actor, id }: Context, { kind, name, optional }: Reference): Promise<Record<string, string>> {
+  const object = await actor.get({ resource: kind === 'Secret' ? secrets : configMaps, namespace: id.namespace, name });
+  if (!object && !optional) {
+    throw new ProblemError(pending('ReferenceMissing', `${kind} ${id.namespace}/${name} does not exist: create it`));
+  }
+  const data = Object.entries(field<Record<string, string>>(object, 'data') ?? {});
+  return Object.fromEntries(
+    data.map(([key, value]) => [key, kind === 'Secret' ? Buffer.from(value, 'base64').toString() : value]),
+  );
+}
+
+export async function sourceRequestOf(context: Context, repo: Repo, paths: string[]): Promise<SourceRequest> {
+  const { name, uri, sha256, secretRef } = repo;
+  const credentials = secretRef && (await dataOf(context, { kind: 'Secret', name: secretRef.name, optional: false }));
+  return { name, uri, sha256, paths, credentials, owner: context.holder };
+}
+
+/** The values for `${VAR}`, or undefined if the KfDef substitutes nothing. */
+export async function valuesOf(context: Context, references: Reference[]): Promise<Record<string, string> | undefined> {
+  if (references.length === 0) return undefined;
+  const all = await Promise.all(references.map((reference) => dataOf(context, reference)));
+  return Object.fromEntries(all.flatMap((data) => Object.entries(data)));
+}

@@ -1,0 +1,78 @@
+import { pending, type Problem } from '../../kfdef/problem.ts';
+import { hasCode } from '../../kube/errors.ts';
+import { groupOf, type KubeObject, parseKey } from '../../kube/object.ts';
+import { customResourceDefinitions, isPathSegment, type Resource } from '../../kube/resource.ts';
+import { listMarked, lookAt, type Target } from './read-live.ts';
+import { type Context, inParallel } from '../context.ts';
+import { problemOf, rethrowIfFatal } from '../objects/failures.ts';
+import { marksOn } from '../objects/ownership/marks.ts';
+import type { Entry } from '../store/record.ts';
+import { roleOf } from '../objects/kinds.ts';
+
+/** What the record knows of an object that is to go. */
+export type Claim = Pick<Entry, 'apiVersion' | 'plural' | 'uid'>;
+
+/** An object in the cluster, with its metadata. */
+export interface Found extends Target {
+  live: KubeObject;
+}
+
+export interface Located {
+  /** Applied by this KfDef, by the word of both the record and the object. */
+  ours: Found[];
+  /** Gone, or replaced by an object that is not ours. */
+  gone: string[];
+  /** Could not be seen, which is not the same as gone. */
+  unseen: Map<string, Problem>;
+}
+
+export async function locate(context: Context, claims: Record<string, Claim>): Promise<Located> {
+  const located: Located = { ours: [], gone: [], unseen: new Map() };
+  const guarded = (key: string, work: () => Promise<unknown>): Promise<unknown> =>
+    work().catch((error: unknown) => {
+      rethrowIfFatal(error, context.signal);
+      if (hasCode(error, 404)) context.services.discovery.forget(claims[key]?.apiVersion ?? '');
+      located.unseen.set(key, problemOf(error));
+    });
+
+  const resources = new Map<string, Promise<Resource | undefined>>();
+  const targets: Target[] = [];
+  await inParallel(Object.entries(claims), ([key, claim]) =>
+    guarded(key, async () => {
+      const ref = parseKey(key);
+      const type = `${claim.apiVersion} ${ref.kind}`;
+      if (!resources.has(type)) resources.set(type, currentResource(context, claim.apiVersion, ref.kind));
+      const resource = await resources.get(type);
+      // An entry made before its CRD told its scope names no object.
+      if (resource && resource.namespaced === (ref.namespace !== '') && isPathSegment(ref.name))
+        targets.push({ key, ref, resource });
+      else if (resource || !(await isStillDefined(context, key, claim))) located.gone.push(key);
+      else located.unseen.set(key, pending('UnknownKind', 'its CRD is there, but the cluster does not serve it'));
+    }),
+  );
+
+  const listed = await listMarked(context, targets, Object.keys(claims));
+  await inParallel(targets, (target) =>
+    guarded(target.key, async () => {
+      const { live } = listed.get(target.key) ?? (await lookAt(context, target));
+      const isMarked = live && marksOn(live.metadata).some(({ key }) => key === context.markKey);
+      if (live && (isMarked || live.metadata.uid === claims[target.key]?.uid)) located.ours.push({ ...target, live });
+      else located.gone.push(target.key);
+    }),
+  );
+  return located;
+}
+
+/** A CRD may have gone since discovery was cached. */
+function currentResource({ services }: Context, apiVersion: string, kind: string): Promise<Resource | undefined> {
+  if (roleOf({ group: groupOf(apiVersion), kind }) === 'custom') services.discovery.forget(apiVersion);
+  return services.discovery.findAnyVersion(apiVersion, kind);
+}
+
+/** An API server that has just started leaves custom kinds out of discovery for a moment. */
+async function isStillDefined({ kube }: Context, key: string, { plural }: Claim): Promise<boolean> {
+  const { group } = parseKey(key);
+  if (!plural || !group.includes('.')) return false;
+  const address = { resource: customResourceDefinitions, name: `${plural}.${group}` };
+  return (await kube.get(address, { metadataOnly: true })) !== undefined;
+}

@@ -1,0 +1,84 @@
+import { hasCode } from '../../kube/errors.ts';
+import { kindKey, type KubeObject, type ObjectRef } from '../../kube/object.ts';
+import type { Resource } from '../../kube/resource.ts';
+import { type Context, inParallel } from '../context.ts';
+import { roleOf } from '../objects/kinds.ts';
+import { addressOf } from '../objects/wanted.ts';
+
+export interface Target {
+  key: string;
+  ref: ObjectRef;
+  resource: Resource;
+}
+
+/** An object as it was read: its metadata at least. */
+export interface Sighting {
+  /** Undefined if the server said that it is not there. */
+  live: KubeObject | undefined;
+  hasBody: boolean;
+  /** By `performance.now()`. */
+  readAt: number;
+}
+
+export async function lookAt(context: Context, target: Target, hasBody = false): Promise<Sighting> {
+  const live = await (hasBody ? context.actor : context.kube).get(addressOf(target), { metadataOnly: !hasBody });
+  return { live, hasBody, readAt: performance.now() };
+}
+
+/** The server decodes megabytes of schema to tell a CRD's metadata, unless it may answer from its cache. */
+function isDear({ ref }: Target): boolean {
+  return roleOf(ref) === 'definition';
+}
+
+/** Like {@link lookAt}, for a pass, which comes again and whose writes have preconditions. "Gone" is never from a cache. */
+export async function glanceAt(context: Context, target: Target): Promise<Sighting> {
+  const live = isDear(target) && (await context.kube.get(addressOf(target), { metadataOnly: true, mayLag: true }));
+  return live ? { live, hasBody: false, readAt: performance.now() } : lookAt(context, target);
+}
+
+/**
+ * Finds objects that should bear our mark with one list for each kind. What a list does not show may be gone or only
+ * unmarked, so it is left out, for {@link lookAt} to settle.
+ * @param all the keys of every object of the KfDef: listing a kind pays only if most of it is asked for
+ */
+export async function listMarked(
+  context: Context,
+  targets: Target[],
+  all: string[],
+  { mayLag = false } = {},
+): Promise<Map<string, Sighting>> {
+  const totals = new Map<string, number>();
+  for (const kind of all.map((key) => key.split('/', 2).join('/'))) totals.set(kind, (totals.get(kind) ?? 0) + 1);
+  const groups = new Map<string, Target[]>();
+  for (const target of targets) {
+    const type = `${target.resource.apiVersion} ${target.ref.kind}`;
+    (groups.get(type) ?? groups.set(type, []).get(type))?.push(target);
+  }
+  const sightings = new Map<string, Sighting>();
+  await inParallel(groups.values(), async (group) => {
+    const [first] = group;
+    if (!first || group.length === 1 || group.length * 2 < (totals.get(kindKey(first.ref)) ?? 0)) return;
+    const namespace = group.every(({ ref }) => ref.namespace === first.ref.namespace) ? first.ref.namespace : undefined;
+    const listed = await context.kube
+      .list(
+        { resource: first.resource, namespace },
+        { labelSelector: context.markKey, metadataOnly: true, mayLag: mayLag && isDear(first) },
+      )
+      .catch((error: unknown) => {
+        // These concern the kind alone, and each of its objects will report them.
+        if (hasCode(error, 403, 404, 500, 503) || isCacheUnready(error)) return [];
+        throw error;
+      });
+    const byName = new Map(listed.map((live) => [`${live.metadata.namespace ?? ''}/${live.metadata.name}`, live]));
+    for (const { key, ref } of group) {
+      const live = byName.get(`${ref.namespace}/${ref.name}`);
+      if (live) sightings.set(key, { live, hasBody: false, readAt: performance.now() });
+    }
+  });
+  return sightings;
+}
+
+/** From Kubernetes 1.31 this is the answer to a list by label for as long as the kind's conversion webhook is down. */
+function isCacheUnready(error: unknown): boolean {
+  return hasCode(error, 429) && error.message.includes('storage is (re)initializing');
+}

@@ -1,0 +1,158 @@
+import { isDeepStrictEqual } from 'node:util';
+import { capped, type Changes, type RevisionStatus } from '../../kfdef/status.ts';
+import { kindKey } from '../../kube/object.ts';
+import { digestOf } from '../objects/digest.ts';
+import { refusesRoll } from '../objects/ownership/exemptions.ts';
+import {
+  currentRevision,
+  type Entry,
+  type KfDefRecord,
+  type Revision,
+  type WantedApplication,
+} from '../store/record.ts';
+import { configReadBy, podTemplateOf } from '../objects/pod-template.ts';
+import type { Item } from '../objects/wanted.ts';
+
+export interface Proposal extends Pick<RevisionStatus, 'time' | 'cause' | 'sources'> {
+  applications: WantedApplication[];
+  items: ReadonlyMap<string, Item>;
+  whole: boolean;
+  rollOnConfigChange: boolean;
+  /** How the revision that is being left has ended. */
+  outcome: RevisionStatus['outcome'];
+}
+
+export interface RevisionPlan {
+  /** With the stamp and epoch as they were. */
+  record: KfDefRecord;
+  digest: string;
+  isNew: boolean;
+  changes: Changes;
+  created: string[];
+  changed: string[];
+  dropped: string[];
+}
+
+const revisionsKept = 10;
+const rollingKinds = ['apps/Deployment', 'apps/StatefulSet', 'apps/DaemonSet'];
+
+/** The record that wants the proposed objects. No entry is lost: one that is not wanted is marked as dropped. */
+export function planRevision(record: KfDefRecord, proposal: Proposal): RevisionPlan {
+  const { applications, items, whole } = proposal;
+  const digest = digestOf([...items.values()].map((item) => `${item.key} ${item.digest}`).sort());
+  const last = record.revisions.at(-1);
+  const isNew = last ? last.digest !== digest : whole || items.size > 0;
+  const revision = currentRevision(record) + Number(isNew);
+
+  const objects = { ...record.objects };
+  const kept = { ...record.kept };
+  const [created, changed, dropped]: [string[], string[], string[]] = [[], [], []];
+  for (const item of items.values()) {
+    const before = record.objects[item.key];
+    const isListed = before !== undefined && before.revision > 0 && before.dropped === undefined;
+    const entry = entryFor(item, before, proposal, revision);
+    if (!isListed) created.push(item.key);
+    else if (before.digest !== item.digest || before.rolled !== entry.rolled) changed.push(item.key);
+    const isSame = isListed && changed.at(-1) !== item.key;
+    objects[item.key] = { ...entry, revision: isSame ? before.revision : revision };
+    delete kept[item.key];
+  }
+  for (const [key, entry] of Object.entries(record.objects)) {
+    if (items.has(key) || entry.dropped !== undefined) continue;
+    objects[key] = { ...entry, dropped: record.partialSince ?? revision };
+    dropped.push(key);
+  }
+
+  const changes = { created: created.length, changed: changed.length, removed: dropped.length };
+  const touched = new Set([...created, ...changed, ...dropped].map((key) => objects[key]?.application ?? ''));
+  const { time, cause, sources, outcome } = proposal;
+  const status: RevisionStatus = {
+    revision,
+    time,
+    cause,
+    sources,
+    changes,
+    applications: capped([...touched], 10),
+    outcome: 'Pending',
+    partial: whole ? undefined : true,
+  };
+  const earlier = record.revisions.slice(0, -1);
+  const revisions = isNew
+    ? trim([
+        ...earlier,
+        ...(last ? [{ ...last, status: { ...last.status, outcome } }] : []),
+        { status, digest, applications },
+      ])
+    : last && whole
+      ? [...earlier, { ...last, applications, status: { ...last.status, partial: undefined } }]
+      : record.revisions;
+  const partialSince = whole ? undefined : (record.partialSince ?? (isNew ? revision : undefined));
+  const next = { ...record, deleting: false, applications, whole, partialSince, revisions, objects, kept };
+  return { record: next, digest, isNew, changes, created, changed, dropped };
+}
+
+/** Whether a plan leaves the record as it is, so that nothing need be written. */
+export function changesNothing(record: KfDefRecord, plan: RevisionPlan): boolean {
+  const asStored = (value: unknown): unknown => JSON.parse(JSON.stringify(value));
+  return !plan.isNew && isDeepStrictEqual(asStored(record), asStored(plan.record));
+}
+
+/** An automatic rollback needs the last revision that was Available, however many have failed since. */
+function trim(revisions: Revision[]): Revision[] {
+  const lastAvailable = revisions.findLast(({ status }) => status.outcome === 'Available');
+  return revisions.filter((revision, index) => index >= revisions.length - revisionsKept || revision === lastAvailable);
+}
+
+function entryFor(item: Item, before: Entry | undefined, proposal: Proposal, revision: number): Entry {
+  const { manifest, application, digest } = item;
+  const entry: Entry = {
+    ...before,
+    apiVersion: manifest.apiVersion,
+    application,
+    digest,
+    revision,
+    dropped: undefined,
+    returned: before?.dropped === undefined ? before?.returned : revision,
+  };
+  if (!rollingKinds.includes(kindKey(item.ref))) return entry;
+  const config = configReadBy(manifest).flatMap((key) => {
+    const read = proposal.items.get(key)?.manifest;
+    const isOursToChange = read && read.metadata.labels?.['opendatahub.io/configurable'] !== 'true';
+    return isOursToChange ? [[key, digestOf([read.data, read.binaryData])] as const] : [];
+  });
+  const pods = { template: digestOf(podTemplateOf(manifest) ?? null), config: Object.fromEntries(config) };
+  // A new template rolls the pods by itself.
+  if (before?.pods?.template !== pods.template) return { ...entry, pods, rolled: undefined };
+  const isStale = config.some(([key, now]) => (before.pods?.config[key] ?? now) !== now);
+  const mayRoll = proposal.rollOnConfigChange && !refusesRoll(manifest.metadata);
+  return { ...entry, pods, rolled: isStale && mayRoll ? revision : before.rolled };
+}
+
+/** A wanted object that is not yet all that pruning waits for. */
+export interface Unsettled {
+  key: string;
+  reason: string;
+}
+
+/** Make before break: an object goes once all that its revision and later ones created or changed has settled. */
+export function planPrune(
+  record: KfDefRecord,
+  wanted: ReadonlySet<string>,
+  unsettled: Unsettled[],
+): { due: Set<string>; awaiting: Map<string, string> } {
+  // An entry of revision 0 is newer than any revision.
+  const revisionOf = (key: string): number => record.objects[key]?.revision || Infinity;
+  const newest = unsettled.reduce<Unsettled | undefined>(
+    (a, b) => (a && revisionOf(a.key) >= revisionOf(b.key) ? a : b),
+    undefined,
+  );
+  const due = new Set<string>();
+  const awaiting = new Map<string, string>();
+  for (const [key, { dropped = currentRevision(record) }] of Object.entries(record.objects)) {
+    if (wanted.has(key)) continue;
+    if (!record.whole) awaiting.set(key, 'it may have moved into an application that has not rendered');
+    else if (newest && revisionOf(newest.key) >= dropped) awaiting.set(key, newest.reason);
+    else due.add(key);
+  }
+  return { due, awaiting };
+}

@@ -1,0 +1,52 @@
+import { ProblemError } from '../../kfdef/problem.ts';
+import { type Context, inParallel } from '../context.ts';
+import { secretValuesOf } from '../objects/mask.ts';
+import type { Bundle } from '../store/bundles.ts';
+import { blankRecord, type KfDefRecord, type WantedApplication } from '../store/record.ts';
+import { type ApplicationBundle, buildWanted, type Wanted } from '../objects/wanted.ts';
+import { Sensitive } from './sensitive.ts';
+
+/** What the cluster stores of a KfDef. */
+export interface Installed {
+  /** Blank if it is not installed. */
+  record: KfDefRecord;
+  /** Those of the current revision that can be read. */
+  bundles: ApplicationBundle[];
+  /** The applications whose bundle is lost, and with it the knowledge of what to mask in their live objects. */
+  lost: Set<string>;
+  /** Of every revision: a live object may be older than the current one. */
+  sensitive: Sensitive;
+}
+
+const blank = blankRecord({ startedAt: 0, sequence: 0 }, '');
+
+export async function readInstalled(context: Context): Promise<Installed> {
+  const record = (await context.services.records.read(context.holder)) ?? blank;
+  const installed: Installed = { record, bundles: [], lost: new Set(), sensitive: new Sensitive() };
+  const keyOf = ({ name, bundle }: WantedApplication): string => `${name}/${bundle}`;
+  const all = new Map([record, ...record.revisions].flatMap((r) => r.applications).map((a) => [keyOf(a), a]));
+  const current = new Set(record.applications.map(keyOf));
+  const read = await inParallel(all, async ([key, { name, bundle: id }]) => {
+    const bundle = id === undefined ? undefined : await bundleIfAny(context, id);
+    if (bundle) learn(installed.sensitive, { name, bundle });
+    if (!current.has(key) || id === undefined) return [];
+    if (!bundle) installed.lost.add(name);
+    return bundle ? [{ name, bundle }] : [];
+  });
+  return { ...installed, bundles: read.flat() };
+}
+
+export function learn(sensitive: Sensitive, { name, bundle }: ApplicationBundle): void {
+  sensitive.add(name, bundle.sensitive, bundle.objects.flatMap(secretValuesOf));
+}
+
+export function wantedOf({ id, services }: Context, bundles: ApplicationBundle[]): Promise<Wanted> {
+  return buildWanted(bundles, id.namespace, (apiVersion, kind) => services.discovery.findIfUp(apiVersion, kind));
+}
+
+function bundleIfAny({ services, parts }: Context, id: string): Promise<Bundle | undefined> {
+  return services.bundles.get(parts, id).catch((error: unknown) => {
+    if (error instanceof ProblemError && error.problem.reason === 'BundleLost') return undefined;
+    throw error;
+  });
+}

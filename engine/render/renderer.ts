@@ -1,0 +1,194 @@
+import { LRUCache } from 'lru-cache';
+import { ProblemError } from '../../kfdef/problem.ts';
+import type { Recipe } from '../../kfdef/recipe.ts';
+import type { Pin } from '../../kfdef/source.ts';
+import type { Mode } from '../../kfdef/status.ts';
+import type { KubeObject } from '../../kube/object.ts';
+import { Flights } from '../sources/flights.ts';
+import type { SourceRequest, Sources } from '../sources/sources.ts';
+import { sha256 } from '../objects/digest.ts';
+import { Builder } from './builder.ts';
+import { mask } from './diagnosis.ts';
+import { Effects } from './effects.ts';
+import type { Fields } from './kustomization.ts';
+import { type Plan, planBuild } from './plan.ts';
+import { Remotes } from './remotes.ts';
+import type { Stage } from './stage.ts';
+import { Substitution } from './substitute.ts';
+import { repoTree, type Tree } from './tree.ts';
+
+export interface RenderRequest {
+  recipe: Recipe;
+  /** By name. */
+  repos: Record<string, { request: SourceRequest; pin: Pin }>;
+  /** The KfDef, as `namespace/name`. */
+  owner: string;
+  /** For `${VAR}`. Undefined when the KfDef has no `substituteFrom`, and then nothing is substituted. */
+  values?: Record<string, string>;
+  /** Remote resources that are already pinned for this revision. Others are resolved afresh. */
+  remotes?: Record<string, Pin>;
+}
+
+export interface Rendered {
+  /** A digest of every input of the build. The same key means the same objects. */
+  key: string;
+  /** As kustomize gave them, with no default namespace. Parsed at the first read, so look at `key` first. */
+  readonly objects: KubeObject[];
+  /** The substituted values that were used, for masking. */
+  sensitive: string[];
+  mode: Mode;
+  warnings: string[];
+  /** The remote resources that the build read. */
+  remotes: Record<string, Pin>;
+  kustomizeVersion: string;
+}
+
+export interface RendererDependencies {
+  sources: Sources;
+  /** The path of the program. */
+  kustomize: string;
+  onCacheLookup?: (hit: boolean) => void;
+}
+
+/** What the walk found out. */
+type Findings = Pick<Rendered, 'key' | 'mode' | 'warnings' | 'remotes' | 'kustomizeVersion'>;
+
+/** Raise it when the same staged files would give another cached result. */
+const resultFormat = 1;
+
+/** Turns an application into its objects. Expected failures are thrown as `ProblemError`. */
+export class Renderer {
+  readonly #sources: Sources;
+  readonly #builder: Builder;
+  /** KfDefs that want the same build at the same time share it. */
+  readonly #builds = new Flights<Buffer>();
+  readonly #onCacheLookup: RendererDependencies['onCacheLookup'];
+  /** By request. While no pin has moved, not even the walk is needed. */
+  readonly #findings = new LRUCache<string, Findings>({ max: 5000 });
+
+  constructor({ sources, kustomize, onCacheLookup }: RendererDependencies) {
+    this.#sources = sources;
+    this.#builder = new Builder(kustomize, (work) => sources.cache.withScratch(work));
+    this.#onCacheLookup = onCacheLookup;
+  }
+
+  async render(request: RenderRequest, signal?: AbortSignal): Promise<Rendered> {
+    signal?.throwIfAborted();
+    const substitution = new Substitution(request.values ?? {});
+    const hide = (text: string): string => mask(text, substitution.used);
+    try {
+      const { configs } = request.recipe;
+      const recipe = {
+        ...request.recipe,
+        configs: request.values ? configs.map((c) => substitution.apply(c)) : configs,
+      };
+      const { findings, result } = await this.#render({ ...request, recipe }, substitution.used, signal);
+      // A result is a line of warnings, then a line for each object.
+      const [firstLine = ''] = linesOf(result);
+      let objects: KubeObject[] | undefined;
+      return {
+        ...findings,
+        warnings: [...findings.warnings, ...(JSON.parse(firstLine) as string[])].map(hide),
+        sensitive: [...substitution.used],
+        get objects() {
+          return (objects ??= Array.from(linesOf(result), (line) => JSON.parse(line) as KubeObject).slice(1));
+        },
+      };
+    } catch (error) {
+      if (!(error instanceof ProblemError)) throw error;
+      throw new ProblemError({ ...error.problem, message: hide(error.message) });
+    }
+  }
+
+  async #render(
+    request: RenderRequest,
+    sensitive: Set<string>,
+    signal?: AbortSignal,
+  ): Promise<{ findings: Findings; result: Buffer }> {
+    const { recipe, repos, owner, remotes: pinned = {} } = request;
+    const { cache } = this.#sources;
+    const requestKey = sha256(
+      JSON.stringify([owner, recipe, Object.entries(repos).map(([name, { pin }]) => [name, pin])]),
+    );
+    const known = this.#findings.get(requestKey);
+    const isStillPinned = ([reference, pin]: [string, Pin]): boolean => pinned[reference]?.digest === pin.digest;
+    if (known && Object.entries(known.remotes).every(isStillPinned)) {
+      const result = await cache.getBlob(known.key, owner);
+      if (result) {
+        this.#onCacheLookup?.(true);
+        return { findings: known, result };
+      }
+    }
+
+    const kustomizeVersion = await this.#builder.version();
+    const remotes = new Remotes(this.#sources, owner, pinned, signal);
+    const build = (stage: Stage, directory: string, until = signal): AsyncGenerator<KubeObject> =>
+      this.#builder.build({ stage, directory, owner, sensitive, signal: until });
+    const plan = await this.#withTrees(request, signal, (trees) =>
+      planBuild(recipe, trees, {
+        open: (...args) => remotes.open(...args),
+        build: (...args) => collect(build(...args)),
+        signal,
+      }),
+    );
+    const key = `sha256:${sha256(JSON.stringify([resultFormat, kustomizeVersion, plan.directory, plan.stage.digest()]))}`;
+    const cached = await cache.getBlob(key, owner);
+    this.#onCacheLookup?.(cached !== undefined);
+    const buildAndKeep = async (shared: AbortSignal): Promise<Buffer> => {
+      const built = await resultOf(plan, build(plan.stage, plan.directory, shared));
+      await cache.putBlob(key, owner, built);
+      return built;
+    };
+    const result = cached ?? (await this.#builds.any(key, buildAndKeep, signal));
+    cache.claimBlob(key, owner);
+    const { mode, warnings } = plan;
+    const findings = { key, mode, warnings, remotes: Object.fromEntries(remotes.used), kustomizeVersion };
+    this.#findings.set(requestKey, findings);
+    return { findings, result };
+  }
+
+  #withTrees<T>(
+    { recipe, repos }: RenderRequest,
+    signal: AbortSignal | undefined,
+    work: (trees: Map<string, Tree>) => Promise<T>,
+  ): Promise<T> {
+    const trees = new Map<string, Tree>();
+    const names = [...new Set(recipe.configs.map((config) => config.repoRef.name))];
+    const openNext = async (): Promise<T> => {
+      const name = names.pop();
+      if (name === undefined) return work(trees);
+      const repo = repos[name];
+      if (!repo)
+        throw new Error(`repo "${name}" was not resolved before application "${recipe.application}" was rendered`);
+      const enter = (root: string): Promise<T> => {
+        trees.set(name, repoTree(root, name));
+        return openNext();
+      };
+      return this.#sources.use(repo.request, repo.pin, enter, signal);
+    };
+    return openNext();
+  }
+}
+
+async function resultOf({ configs }: Plan, objects: AsyncIterable<KubeObject>): Promise<Buffer> {
+  const effects = new Effects(configs);
+  const lines: Buffer[] = [];
+  for await (const object of objects) {
+    const json = JSON.stringify(object);
+    effects.see(object, json);
+    lines.push(Buffer.from(`${json}\n`));
+  }
+  return Buffer.concat([Buffer.from(`${JSON.stringify(effects.warnings())}\n`), ...lines]);
+}
+
+function* linesOf(result: Buffer): Generator<string> {
+  for (let start = 0, end; (end = result.indexOf('\n', start)) >= 0; start = end + 1) {
+    yield result.toString('utf8', start, end);
+  }
+}
+
+async function collect(objects: AsyncIterable<KubeObject>): Promise<Fields[]> {
+  const all = [];
+  for await (const object of objects) all.push(object);
+  return all;
+}

@@ -1,0 +1,184 @@
+import { webcrypto } from 'node:crypto';
+import fs from 'node:fs';
+import path from 'node:path';
+import { LRUCache } from 'lru-cache';
+import { failed, messageOf, pending, ProblemError } from '../../kfdef/problem.ts';
+import { sha256 } from '../objects/digest.ts';
+import { Budget } from './budget.ts';
+import { codeOf, isDiskFull, privateFile, privateFolder, remove } from './disk.ts';
+import { Entries } from './entries.ts';
+import { Flights } from './flights.ts';
+import { TreeScanner, type Tree } from './tree.ts';
+import { Workspace } from './workspace.ts';
+
+const defaultMaxBytes = 2 * 2 ** 30;
+const checksumBytes = 32;
+/** What a blob's folder and `size` file take on disk. */
+const blobOverhead = 8192;
+const unreadable = ['ENOENT', 'ENOTDIR', 'EISDIR', 'EACCES', 'ELOOP', 'EIO', 'ERR_FS_FILE_TOO_LARGE'];
+
+/** Source trees and blobs on the worker's disk. Whatever is read is checked, and what fails the check is a miss. */
+export class Cache {
+  readonly folder: string;
+  private readonly workspace: Workspace;
+  private readonly entries: Entries;
+  private readonly checks = new Flights<Tree | undefined>();
+  private readonly stores = new Flights<void>();
+  private readonly scanners = new LRUCache<string, TreeScanner>({
+    maxSize: 250_000,
+    sizeCalculation: (scanner) => scanner.size + 1,
+  });
+  /** Many KfDefs that read one large repo would keep it under scan without a break. Spaced out, more share each scan. */
+  private readonly scannedEntries = new Budget(3000, 100_000);
+  private cleared?: Promise<void>;
+
+  constructor(cacheDir: string, maxBytes = defaultMaxBytes) {
+    // A folder of our own, so that its mode can be set, and its content removed, whatever else cacheDir holds.
+    const folder = path.resolve(cacheDir, 'v1');
+    try {
+      fs.mkdirSync(folder, privateFolder);
+      fs.chmodSync(folder, privateFolder.mode);
+      this.folder = fs.realpathSync(folder);
+    } catch (error) {
+      if (!isDiskFull(error)) throw unusable(cacheDir, error);
+      this.folder = folder;
+    }
+    this.workspace = new Workspace(path.join(this.folder, 'scratch'));
+    this.entries = new Entries(path.join(this.folder, 'entries'), this.workspace, maxBytes);
+  }
+
+  /** Any owner that knows a key gets its blob, so a key must be a digest of all that went into the blob. */
+  async getBlob(key: string, owner: string): Promise<Buffer | undefined> {
+    const id = blobId(key);
+    const stored = await orMiss(fs.promises.readFile(this.entries.contentPath(id)));
+    if (!stored) return undefined;
+    const bytes = stored.subarray(checksumBytes);
+    if (!stored.subarray(0, checksumBytes).equals(await checksumOf(id, bytes))) return undefined;
+    this.entries.claim(id, owner);
+    return bytes;
+  }
+
+  async putBlob(key: string, owner: string, bytes: Uint8Array): Promise<void> {
+    const id = blobId(key);
+    await this.withScratch(async (scratch) => {
+      const file = path.join(scratch, 'blob');
+      await fs.promises.writeFile(file, [await checksumOf(id, bytes), bytes], { mode: privateFile });
+      await this.entries.put(id, file, bytes.length + blobOverhead);
+    });
+    this.entries.claim(id, owner);
+  }
+
+  claimBlob(key: string, owner: string): void {
+    this.entries.claim(blobId(key), owner);
+  }
+
+  /** Gives `work` an empty private folder. It is removed afterwards, or by a later process if this one dies. */
+  async withScratch<T>(work: (folder: string) => Promise<T>): Promise<T> {
+    let scratch: string | undefined;
+    try {
+      try {
+        await (this.cleared ??= this.workspace.clearAfterCrashes());
+        scratch = this.workspace.newPath();
+        fs.mkdirSync(scratch, privateFolder);
+      } catch (error) {
+        this.cleared = undefined;
+        throw isDiskFull(error) ? error : unusable(this.folder, error);
+      }
+      return await work(scratch);
+    } catch (error) {
+      if (!isDiskFull(error)) throw error;
+      await this.entries.halve();
+      const message = `the disk of the cache ${this.folder} is full; if this lasts, free some space or move the cache`;
+      throw new ProblemError(pending('CacheFull', message), { cause: error });
+    } finally {
+      if (scratch) await remove(scratch);
+    }
+  }
+
+  treePath(digest: string): string {
+    return this.entries.contentPath(treeId(digest));
+  }
+
+  /** The tree, if it is stored and whole. Once a process has read it, this costs one `lstat` for each entry. */
+  getTree(digest: string): Promise<Tree | undefined> {
+    return this.checks.any(digest, () => this.check(digest));
+  }
+
+  /** Notes which copy of a tree is stored now. The answer tells later whether that copy is still there, and whole. */
+  watchTree(digest: string): () => Promise<boolean> {
+    const inode = (): number | undefined => fs.lstatSync(this.treePath(digest), { throwIfNoEntry: false })?.ino;
+    const before = inode();
+    return async () => (await this.checks.next(digest, () => this.check(digest))) !== undefined && inode() === before;
+  }
+
+  /** Takes over a finished folder in a scratch folder, unless it is not the one `expected`. */
+  async putTree(folder: string, signal: AbortSignal, expected?: string): Promise<Tree> {
+    const scanner = new TreeScanner(folder);
+    const tree = await scanner.scan(undefined, signal);
+    if (expected !== undefined && tree.digest !== expected) return tree;
+    // One at a time, or a second copy could replace the first while that is being read.
+    await this.stores.next(tree.digest, async () => {
+      if (await this.getTree(tree.digest)) return;
+      await this.entries.put(treeId(tree.digest), folder, tree.bytes);
+      this.scanners.set(tree.digest, scanner.movedTo(this.treePath(tree.digest)));
+    });
+    return tree;
+  }
+
+  holdTree<T>(digest: string, work: () => Promise<T>): Promise<T> {
+    return this.entries.hold(treeId(digest), work);
+  }
+
+  claimTree(digest: string, owner: string): void {
+    this.entries.claim(treeId(digest), owner);
+  }
+
+  isTreeClaimed(digest: string, owner: string): boolean {
+    return this.entries.isClaimed(treeId(digest), owner);
+  }
+
+  release(owner: string): Promise<void> {
+    return this.entries.release(owner);
+  }
+
+  private async check(digest: string): Promise<Tree | undefined> {
+    const scanner = this.scanners.get(digest) ?? new TreeScanner(this.treePath(digest));
+    await this.scannedEntries.earned();
+    const tree = await orMiss(scanner.scan());
+    this.scannedEntries.spend(scanner.size);
+    if (tree?.digest !== digest) return undefined;
+    // Setting the same value again would not update its size.
+    this.scanners.delete(digest);
+    this.scanners.set(digest, scanner);
+    return tree;
+  }
+}
+
+function blobId(key: string): string {
+  return `blob-${sha256(key)}`;
+}
+
+function treeId(digest: string): string {
+  if (!/^sha256:[0-9a-f]{64}$/.test(digest)) throw new Error(`${JSON.stringify(digest)} is not a source's digest`);
+  return digest.replace('sha256:', 'tree-');
+}
+
+/** Covers the id too, so that one blob cannot pass for another. */
+async function checksumOf(id: string, bytes: Uint8Array): Promise<Buffer> {
+  const digest = Buffer.from(await webcrypto.subtle.digest('SHA-256', bytes));
+  return Buffer.from(sha256(id + digest.toString('hex')), 'hex');
+}
+
+async function orMiss<T>(read: Promise<T>): Promise<T | undefined> {
+  try {
+    return await read;
+  } catch (error) {
+    if (unreadable.includes(codeOf(error))) return undefined;
+    throw error;
+  }
+}
+
+function unusable(folder: string, error: unknown): ProblemError {
+  const message = `the cache ${folder} cannot be used (${messageOf(error)}); set KFKEEP_CACHE_DIR to a writable folder`;
+  return new ProblemError(failed('CacheUnusable', message), { cause: error });
+}

@@ -1,0 +1,93 @@
+import { LRUCache } from 'lru-cache';
+import { failed, pending, ProblemError } from '../../kfdef/problem.ts';
+import type { Mode } from '../../kfdef/status.ts';
+import type { KubeObject } from '../../kube/object.ts';
+import { sha256 } from '../objects/digest.ts';
+import { contentOf, type Parts, split, storesLabel } from './parts.ts';
+
+const bundleFormat = 1;
+
+/** One application's rendered objects. */
+export interface Bundle {
+  objects: KubeObject[];
+  /** Substituted values, which no message or diff may show. */
+  sensitive: string[];
+  mode: Mode;
+}
+
+/** A bundle's digest, and after a dash the number of its parts. */
+export type BundleId = string;
+
+export function bundleLost(): ProblemError {
+  return new ProblemError(pending('BundleLost', 'a stored bundle is missing from kfkeep-system, or damaged'));
+}
+
+/** Bundles in the cluster, behind a cache of the parsed ones. */
+export class Bundles {
+  private readonly cache = new LRUCache<string, Bundle>({ maxSize: 48 * 2 ** 20 });
+
+  async put(parts: Parts, bundle: Bundle): Promise<BundleId> {
+    const bytes = Buffer.from(JSON.stringify({ format: bundleFormat, ...bundle }));
+    const pieces = split(bytes);
+    const id = idOf(bytes, pieces.length);
+    await Promise.all(
+      pieces.map(async (piece, index) => {
+        const name = parts.name('bundle', id, index);
+        if (await parts.get(name, { metadataOnly: true })) return;
+        await parts.create({ ...(await parts.secret('bundle', name, piece, {})), immutable: true });
+      }),
+    );
+    this.cache.set(parts.name('bundle', id), bundle, { size: bytes.length });
+    return id;
+  }
+
+  async get(parts: Parts, id: BundleId): Promise<Bundle> {
+    const cached = this.cache.get(parts.name('bundle', id));
+    if (cached) return cached;
+    const stored = await Promise.all(namesOf(parts, id).map((name) => parts.get(name)));
+    if (stored.includes(undefined)) throw bundleLost();
+    const bytes = Buffer.concat((await Promise.all(stored.map(contentOf))).filter((piece) => piece !== undefined));
+    if (idOf(bytes, stored.length) !== id) {
+      // Its names must be free for the bundle that will be generated in its place.
+      for (const secret of stored) if (secret) await parts.delete(secret);
+      throw bundleLost();
+    }
+    const { format, ...bundle } = JSON.parse(bytes.toString()) as Bundle & { format: number };
+    if (format !== bundleFormat) throw newerFormat('bundle', format);
+    this.cache.set(parts.name('bundle', id), bundle, { size: bytes.length });
+    return bundle;
+  }
+
+  /** Whether the cluster has every part, taking those in `listed` on trust. */
+  async exist(parts: Parts, ids: BundleId[], listed: KubeObject[] = []): Promise<boolean> {
+    const seen = new Set(listed.map((secret) => secret.metadata.name));
+    for (const name of ids.flatMap((id) => namesOf(parts, id))) {
+      if (!seen.has(name) && !(await parts.get(name, { metadataOnly: true }))) return false;
+    }
+    return true;
+  }
+
+  /** Deletes the listed bundles but those to keep. */
+  async collect(parts: Parts, listed: KubeObject[], keep: BundleId[]): Promise<void> {
+    const kept = new Set(keep.flatMap((id) => namesOf(parts, id)));
+    for (const secret of listed) {
+      const { name, labels } = secret.metadata;
+      if (labels?.[storesLabel] !== 'bundle' || kept.has(name)) continue;
+      await parts.delete(secret);
+      this.cache.delete(name.replace(/\.\d+$/, ''));
+    }
+  }
+}
+
+export function newerFormat(what: string, format: unknown): ProblemError {
+  const message = `the ${what} has format ${String(format)}, which this worker does not know: upgrade the worker`;
+  return new ProblemError(failed('UnknownFormat', message));
+}
+
+function idOf(bytes: Buffer, parts: number): BundleId {
+  return `${sha256(bytes).slice(0, 40)}-${parts}`;
+}
+
+function namesOf(parts: Parts, id: BundleId): string[] {
+  return Array.from({ length: Number(id.split('-')[1]) }, (_, index) => parts.name('bundle', id, index));
+}

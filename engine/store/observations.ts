@@ -1,0 +1,78 @@
+import type { Problem } from '../../kfdef/problem.ts';
+import { type KubeObject, refOf } from '../../kube/object.ts';
+import { digestOf } from '../objects/digest.ts';
+import type { Seen } from './record.ts';
+import { roleOf } from '../objects/kinds.ts';
+
+/** The last state of an object that this worker saw. Its `want` is empty unless that state was found to be right. */
+export interface Observation extends Seen {
+  uid: string;
+  /** Null if healthy, undefined if not yet assessed. */
+  health: Problem | null | undefined;
+}
+
+/** A refusal that would only be repeated if the same thing were tried again. */
+export interface Refusal {
+  /** What was tried, on which version of the object, in which pass. */
+  attempt: string;
+  problem: Problem;
+  time: number;
+}
+
+/** What a worker remembers of one KfDef's objects, by key. */
+export class Observed {
+  readonly objects = new Map<string, Observation>();
+  readonly refusals = new Map<string, Refusal>();
+  /** Who may read the objects' bodies. Absent until a step of the KfDef has run here. */
+  reader?: { account: string | undefined };
+  /** The latest check of the record's epoch, which steps that run side by side share. */
+  fence?: { epoch: string; started: number; passed: Promise<void> };
+  /** When a write that could not wait last ended, by `performance.now()`. */
+  lastWriteAt = -Infinity;
+  private readonly busy = new Map<string, Promise<unknown>>();
+
+  /** Runs work on the objects. A watch waits for its end, so as not to take its writes for someone else's. */
+  async during<T>(keys: string[], work: () => Promise<T>): Promise<T> {
+    const running = work();
+    const ended = running.catch(() => undefined);
+    for (const key of keys) this.busy.set(key, ended);
+    await ended;
+    for (const key of keys) if (this.busy.get(key) === ended) this.busy.delete(key);
+    return running;
+  }
+
+  isBusy(key: string): boolean {
+    return this.busy.has(key);
+  }
+
+  async whenIdle(key: string): Promise<void> {
+    await this.busy.get(key);
+  }
+}
+
+export class Observations {
+  private readonly byHolder = new Map<string, Observed>();
+
+  of(holder: string): Observed {
+    const observed = this.byHolder.get(holder) ?? new Observed();
+    this.byHolder.set(holder, observed);
+    return observed;
+  }
+
+  forget(holder: string): void {
+    this.byHolder.delete(holder);
+  }
+}
+
+/** A CRD can be megabytes, and its `generation` reliably counts the changes to its spec. */
+export function isKnownByMetadata(object: KubeObject): boolean {
+  return roleOf(refOf(object)) === 'definition';
+}
+
+/** Changes with everything that a manifest can set, and not with status. */
+export function fingerprintOf(object: KubeObject): string {
+  const { status: _status, metadata, ...body } = object;
+  const { labels, annotations, finalizers, ownerReferences, deletionTimestamp, generation } = metadata;
+  const content = isKnownByMetadata(object) ? generation : Object.entries(body).sort(([a], [b]) => (a < b ? -1 : 1));
+  return digestOf([labels, annotations, finalizers, ownerReferences, deletionTimestamp, content]).slice(0, 12);
+}

@@ -1,0 +1,95 @@
+import { promisify } from 'node:util';
+import { gunzip, gzip } from 'node:zlib';
+import type { KubeClient } from '../../kube/client.ts';
+import { hasCode } from '../../kube/errors.ts';
+import { field, type KubeObject } from '../../kube/object.ts';
+import { type Address, namespaces, secrets } from '../../kube/resource.ts';
+import { digestOf } from '../objects/digest.ts';
+
+export const systemNamespace = 'kfkeep-system';
+export const storesLabel = 'kfkeep.dev/stores';
+const holderLabel = 'kfkeep.dev/holder';
+
+export type Stores = 'record' | 'record-part' | 'bundle';
+
+/** A Secret holds 1 MiB. Splitting comes before gzip, so a part's content does not depend on who compressed it. */
+const partBytes = 900 * 1024;
+
+export const storeWrite = { fieldManager: 'kfkeep', metadataOnly: true };
+
+export function split(bytes: Buffer): Buffer[] {
+  const count = Math.max(1, Math.ceil(bytes.length / partBytes));
+  return Array.from({ length: count }, (_, index) => bytes.subarray(index * partBytes, (index + 1) * partBytes));
+}
+
+/** One KfDef's Secrets in `kfkeep-system`, each a gzipped part of something. */
+export class Parts {
+  private readonly tag: string;
+
+  /** @param holder the KfDef, as marks name it */
+  constructor(
+    readonly client: KubeClient,
+    readonly holder: string,
+  ) {
+    this.tag = digestOf(holder);
+  }
+
+  name(stores: Stores, ...rest: (string | number)[]): string {
+    const readable = this.holder.replace(/[./]/g, '-');
+    return [stores, `${readable}-${this.tag.slice(0, 10)}`, ...rest].join('.');
+  }
+
+  address(name: string): Address {
+    return { resource: secrets, namespace: systemNamespace, name };
+  }
+
+  async secret(stores: Stores, name: string, bytes: Buffer, annotations: Record<string, string>): Promise<KubeObject> {
+    const labels = { [storesLabel]: stores, [holderLabel]: this.tag };
+    return {
+      apiVersion: 'v1',
+      kind: 'Secret',
+      metadata: { name, namespace: systemNamespace, labels, annotations },
+      type: `kfkeep.dev/${stores}`,
+      data: { gzip: (await promisify(gzip)(bytes)).toString('base64') },
+    };
+  }
+
+  /** Undefined if the Secret was there already. */
+  async create(secret: KubeObject): Promise<KubeObject | undefined> {
+    const post = (address: Address, body: object): Promise<KubeObject | undefined> =>
+      this.client.create(address, body, storeWrite).catch((error: unknown) => {
+        if (hasCode(error, 409)) return undefined;
+        throw error;
+      });
+    const address = this.address(secret.metadata.name);
+    return post(address, secret).catch(async (error: unknown) => {
+      if (!hasCode(error, 404)) throw error;
+      await post({ resource: namespaces }, { metadata: { name: systemNamespace } });
+      return post(address, secret);
+    });
+  }
+
+  get(name: string, options: { metadataOnly?: boolean } = {}): Promise<KubeObject | undefined> {
+    return this.client.get(this.address(name), options);
+  }
+
+  list(options: { mayLag: boolean }): Promise<KubeObject[]> {
+    return this.client.list(
+      { resource: secrets, namespace: systemNamespace },
+      { ...options, labelSelector: `${holderLabel}=${this.tag}`, metadataOnly: true },
+    );
+  }
+
+  async delete({ metadata }: KubeObject): Promise<void> {
+    await this.client.delete(this.address(metadata.name), { uid: metadata.uid }).catch((error: unknown) => {
+      // Another Secret of that name was stored since, by someone who wants it.
+      if (!hasCode(error, 409)) throw error;
+    });
+  }
+}
+
+/** Undefined if the Secret is missing or damaged. */
+export async function contentOf(secret: KubeObject | undefined): Promise<Buffer | undefined> {
+  const data = field<string>(secret, 'data.gzip');
+  return data === undefined ? undefined : promisify(gunzip)(Buffer.from(data, 'base64')).catch(() => undefined);
+}

@@ -1,0 +1,125 @@
+import type { RevisionStatus } from '../../kfdef/status.ts';
+import type { Resource } from '../../kube/resource.ts';
+import type { Item } from '../objects/wanted.ts';
+import type { BundleId } from './bundles.ts';
+
+export const recordFormat = 1;
+
+/** Orders the decisions of workflows, so that a late step cannot overwrite a newer one's. */
+export interface Stamp {
+  /** When the workflow first started, by Temporal's clock. */
+  startedAt: number;
+  sequence: number;
+}
+
+export interface WantedApplication {
+  name: string;
+  dependsOn: string[];
+  /** Absent if the application never rendered. */
+  bundle?: BundleId;
+  objects: number;
+}
+
+export interface Revision {
+  status: RevisionStatus;
+  /** Of the objects alone: moving one between applications makes no new revision. */
+  digest: string;
+  applications: WantedApplication[];
+}
+
+/** The last state of an object that was found to be as wanted. It spares a fresh worker a dry run. */
+export interface Seen {
+  /** What it was compared with. */
+  want: string;
+  resourceVersion: string;
+  fingerprint: string;
+}
+
+/** An object that this KfDef has applied, or may have. It is written before the object is. */
+export interface Entry {
+  apiVersion: string;
+  application: string;
+  /** Of the wanted manifest. */
+  digest: string;
+  /** The revision that last changed it, or 0 if it was created ahead of its revision. */
+  revision: number;
+  /** The revision that no longer rendered it. */
+  dropped?: number;
+  /** The revision that wanted it again before its prune had ended. */
+  returned?: number;
+  uid?: string;
+  /** The name in its URL, once it has been applied. */
+  plural?: string;
+  seen?: Seen;
+  /** Our rank among the object's holders, if not 0. */
+  rank?: number;
+  /** The earlier holder that wants something else. */
+  rival?: string;
+  job?: { digest: string; outcome: 'started' | 'complete' | 'failed' };
+  /** A workload's pod template, and each ConfigMap and Secret that it reads, as digests. */
+  pods?: { template: string; config: Record<string, string> };
+  /** The revision whose changed configuration rolled this workload. */
+  rolled?: number;
+  /** Repairs in a row, which tell a tug of war. */
+  repairs?: { by: string; count: number; time: number };
+}
+
+/** An object that a prune or a delete let go of and left in place. */
+export interface KeptEntry extends Pick<Entry, 'apiVersion' | 'plural'> {
+  uid: string;
+  reason: string;
+}
+
+/** What a KfDef wants in the cluster and what it has put there. Objects are listed by the key of their identity. */
+export interface KfDefRecord {
+  format: typeof recordFormat;
+  stamp: Stamp;
+  /** New whenever what is wanted changes. A step that was given another epoch must not write. */
+  epoch: string;
+  deleting: boolean;
+  applications: WantedApplication[];
+  /** Every application has its own latest bundle. If not, an object that seems dropped may have moved. */
+  whole: boolean;
+  /** The first revision since it was last whole. Pruning takes it and those that complete it as one. */
+  partialSince?: number;
+  /** Oldest first. */
+  revisions: Revision[];
+  objects: Record<string, Entry>;
+  kept: Record<string, KeptEntry>;
+}
+
+export function blankRecord(stamp: Stamp, epoch: string): KfDefRecord {
+  const nothing = { applications: [], revisions: [], objects: {}, kept: {} };
+  return { format: recordFormat, stamp, epoch, deleting: false, whole: false, ...nothing };
+}
+
+/** The entry of an object that no revision has listed yet. */
+export function intentFor({ manifest, application, digest }: Item): Entry {
+  return { apiVersion: manifest.apiVersion, application, digest, revision: 0 };
+}
+
+export function currentRevision(record: KfDefRecord): number {
+  return record.revisions.at(-1)?.status.revision ?? 0;
+}
+
+export function isOlder(a: Stamp, b: Stamp): boolean {
+  return (a.startedAt - b.startedAt || a.sequence - b.sequence) < 0;
+}
+
+export function bundlesOf(applications: Pick<WantedApplication, 'bundle'>[]): BundleId[] {
+  return applications.flatMap(({ bundle }) => bundle ?? []);
+}
+
+export function referencedBundles(record: KfDefRecord): BundleId[] {
+  return bundlesOf([record, ...record.revisions].flatMap(({ applications }) => applications));
+}
+
+/** The kinds that workers must watch for this record. A watch spans all namespaces, so scope is no matter. */
+export function kindsInUse(record: KfDefRecord): Omit<Resource, 'namespaced'>[] {
+  const kinds = new Map<string, Omit<Resource, 'namespaced'>>();
+  for (const [key, { apiVersion, plural }] of Object.entries(record.objects)) {
+    const kind = key.split('/', 2)[1] ?? '';
+    if (plural) kinds.set(`${apiVersion}/${kind}`, { apiVersion, kind, plural });
+  }
+  return [...kinds.values()];
+}

@@ -1,0 +1,111 @@
+import { describe } from '../../kube/object.ts';
+import { type Context, inParallel } from '../context.ts';
+import { undoLateWrites } from './undo.ts';
+import type { BundleId } from '../store/bundles.ts';
+import { outdated, recordAt } from './fence.ts';
+import { intentFor, type KfDefRecord } from '../store/record.ts';
+import { isContainer } from '../objects/kinds.ts';
+import { loadWanted } from '../plan/load-wanted.ts';
+import { isMutatingWebhook, type Order } from '../objects/order.ts';
+import type { Item } from '../objects/wanted.ts';
+import { Pass } from './pass.ts';
+import { type Report, reportOf, type Suspects } from './report.ts';
+import { orderOf, writeInOrder } from './write-in-order.ts';
+
+export interface ApplyInput {
+  epoch: string;
+  application: string;
+  /** The objects to read even if this worker believes them right. */
+  suspects: Suspects;
+  /** Applications that are not about to apply anything, and so are not waited for. */
+  absent: string[];
+  /** Changes when permanent failures are to be tried again. */
+  attempt: string;
+}
+
+/** Brings one application's objects to what is wanted, as far as can be done now, and says where they stand. */
+export async function apply(context: Context, input: ApplyInput): Promise<Report> {
+  const { epoch, application, suspects, absent, attempt } = input;
+  const record = await recordAt(context, epoch);
+  const wanted = await context.services.wanted.get(context, record.applications);
+  const items = wanted.byApplication.get(application) ?? [];
+  const pass = new Pass(context, await recordIntent(context, record, items), wanted, attempt);
+  return writing(pass, items, async () => {
+    await pass.inspect(items, (key) => suspects === 'all' || suspects.includes(key));
+    const toWrite = items.filter(({ key }) => pass.writes.has(key));
+    if (toWrite.length === 0) return reportOf(pass, items);
+    const order = await orderOf(pass, toWrite);
+    const waitsFor = await writeInOrder(pass, order, toWrite, absent);
+    return {
+      ...(await reportOf(pass, items)),
+      ...(waitsFor.length > 0 && { waitsFor: waitsFor.slice(0, 10) }),
+      lateWebhook: lateWebhookAmong(pass, order, toWrite),
+    };
+  });
+}
+
+export interface PrepareInput {
+  epoch: string;
+  application: string;
+  bundle: BundleId;
+}
+
+/**
+ * Creates an application's missing Namespaces and CRDs while others still render. It changes none that exist, since an
+ * application later in the file may yet want them otherwise. What fails here is met again by {@link apply}.
+ */
+export async function prepare(context: Context, { epoch, application, bundle }: PrepareInput): Promise<void> {
+  const record = await recordAt(context, epoch);
+  const wanted = await loadWanted(context, [{ name: application, bundle }]);
+  const items = [...wanted.items.values()].filter(
+    ({ key, ref, canWait }) => isContainer(ref) && !canWait && !record.objects[key],
+  );
+  if (items.length === 0) return;
+  const pass = new Pass(context, await recordIntent(context, record, items), wanted);
+  await writing(pass, items, async () => {
+    await pass.inspect(items);
+    const missing = items.filter(({ key }) => pass.writes.get(key)?.type === 'create');
+    await inParallel(missing, (item) => pass.write(item, { createOnly: true }));
+  });
+}
+
+/** Whatever becomes of the work, the record learns what was written, and nothing written too late is left behind. */
+function writing<T>(pass: Pass, items: Item[], work: () => Promise<T>): Promise<T> {
+  const { services, holder } = pass.context;
+  return services.observations.of(holder).during(
+    items.map(({ key }) => key),
+    async () => {
+      try {
+        return await work();
+      } finally {
+        await undoLateWrites(pass.context, pass.record.epoch, [...pass.firstWrites.values()]);
+        await pass.recordFacts();
+      }
+    },
+  );
+}
+
+/** A commit lists every object. This is for those ahead of it, and those whose scope only their CRD has now told. */
+async function recordIntent(context: Context, record: KfDefRecord, items: Item[]): Promise<KfDefRecord> {
+  const unlisted = items.filter(({ key }) => !record.objects[key]);
+  if (unlisted.length === 0) return record;
+  return context.services.records.update(context.id, (latest) => {
+    if (latest.epoch !== record.epoch) throw outdated();
+    const intents = Object.fromEntries(unlisted.map((item) => [item.key, intentFor(item)]));
+    return { ...latest, objects: { ...intents, ...latest.objects } };
+  });
+}
+
+function lateWebhookAmong({ results, record }: Pass, order: Order, written: Item[]): string | undefined {
+  for (const webhook of written.filter(isMutatingWebhook)) {
+    if (results.get(webhook.key)?.written !== 'create' || record.objects[webhook.key]?.uid) continue;
+    const early = order
+      .workloadsMutatedBy(webhook)
+      .filter(({ key }) => record.objects[key]?.uid && !results.get(key)?.written);
+    const names = early.slice(0, 10).map(({ ref }) => describe(ref));
+    if (early.length > 10) names.push(`and ${early.length - 10} more`);
+    if (early.length > 0)
+      return `${describe(webhook.ref)} came after these, whose pods started without it; restart them: ${names.join(', ')}`;
+  }
+  return undefined;
+}

@@ -1,0 +1,45 @@
+import { pending, ProblemError } from '../../kfdef/problem.ts';
+import type { Context } from '../context.ts';
+import type { KfDefRecord } from '../store/record.ts';
+import { recordLost } from '../store/records.ts';
+
+const longestTrustMs = 1000;
+
+export function outdated(): ProblemError {
+  return new ProblemError(pending('Outdated', 'the record has moved on to a newer decision'));
+}
+
+/** The record, if it is still the one that the workflow gave this step to work from. */
+export async function recordAt({ services, holder }: Context, epoch: string): Promise<KfDefRecord> {
+  const record = await services.records.read(holder);
+  if (!record) throw recordLost();
+  if (record.epoch !== epoch) throw outdated();
+  return record;
+}
+
+/**
+ * Keeps a worker that stalled, and whose work was given to another, from writing. The order is: read the object, pass
+ * the fence, write on condition of the version read. A newer decision is then caught by the fence or by the condition.
+ */
+export class Fence {
+  constructor(
+    private readonly context: Context,
+    readonly epoch: string,
+  ) {}
+
+  /** @param readAt when the object was read, by `performance.now()`; absent for a create */
+  pass(readAt = 0): Promise<void> {
+    const now = performance.now();
+    const { services, holder } = this.context;
+    const observed = services.observations.of(holder);
+    if (observed.fence?.epoch !== this.epoch || observed.fence.started < Math.max(readAt, now - longestTrustMs)) {
+      observed.fence = { epoch: this.epoch, started: now, passed: this.check() };
+    }
+    return observed.fence.passed;
+  }
+
+  private async check(): Promise<void> {
+    const epoch = await this.context.services.records.epochOf(this.context.id);
+    if (epoch !== this.epoch) throw epoch === undefined ? recordLost() : outdated();
+  }
+}

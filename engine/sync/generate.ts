@@ -1,0 +1,92 @@
+import type { Recipe } from '../../kfdef/recipe.ts';
+import type { Spec } from '../../kfdef/schema.ts';
+import type { Pin } from '../../kfdef/source.ts';
+import type { Mode } from '../../kfdef/status.ts';
+import { refOf } from '../../kube/object.ts';
+import { shorten } from './report.ts';
+import { type Context, contextOf } from '../context.ts';
+import { digestOf } from '../objects/digest.ts';
+import { sourceRequestOf, valuesOf } from '../plan/inputs.ts';
+import { type PluginUse, transformOf, withParameters } from './plugin.ts';
+import type { Bundle, BundleId } from '../store/bundles.ts';
+import { outdated } from './fence.ts';
+import { isContainer } from '../objects/kinds.ts';
+import type { Rendered } from '../render/renderer.ts';
+
+export interface GenerateInput extends Pick<Spec, 'substituteFrom'> {
+  recipe: Recipe;
+  /** One for each of the recipe's repos. */
+  pins: Pin[];
+  /** Remote resources that other applications have pinned for this revision. */
+  remotes: Record<string, Pin>;
+  plugins?: PluginUse[];
+}
+
+/** What is known of a stored bundle without reading it. */
+export interface Stored {
+  bundle: BundleId;
+  objects: number;
+  /** It has Namespaces or CRDs, which can go ahead. */
+  hasContainers: boolean;
+}
+
+export interface Generated extends Stored, Pick<Rendered, 'remotes' | 'kustomizeVersion' | 'warnings'> {
+  mode: Mode;
+}
+
+/** Renders an application from pinned sources. It stores nothing in the cluster. */
+export async function render(
+  context: Context,
+  { recipe, pins, remotes, substituteFrom, plugins = [] }: GenerateInput,
+): Promise<Rendered> {
+  const repos = await Promise.all(
+    recipe.repos.map(async (repo, index) => [
+      repo.name,
+      { request: await sourceRequestOf(context, repo, []), pin: pins[index] },
+    ]),
+  );
+  const values = JSON.stringify(recipe.configs).includes('${') ? await valuesOf(context, substituteFrom) : undefined;
+  const request = {
+    recipe: withParameters(recipe, plugins),
+    repos: Object.fromEntries(repos),
+    owner: context.holder,
+    values,
+    remotes,
+  };
+  const rendered = await context.services.renderer.render(request, context.signal);
+  const transform = transformOf(context, recipe.application, plugins, rendered.sensitive);
+  return transform
+    ? { ...rendered, key: digestOf([rendered.key, recipe.application, plugins]), objects: transform(rendered.objects) }
+    : rendered;
+}
+
+/** Renders an application, and stores its objects in the cluster as a bundle. */
+export async function generate(context: Context, input: GenerateInput): Promise<Generated> {
+  const { services, parts } = context;
+  const rendered = await render(context, input);
+  const { mode, remotes, kustomizeVersion, sensitive } = rendered;
+  const renderKey = digestOf([context.holder, rendered.key, mode, sensitive]);
+  let stored = services.generated.get(renderKey);
+  if (!stored || !(await services.bundles.exist(parts, [stored.bundle]))) {
+    const { objects } = rendered;
+    const bundle = await store(context, { objects, sensitive, mode });
+    stored = { bundle, objects: objects.length, hasContainers: objects.some((object) => isContainer(refOf(object))) };
+    services.generated.set(renderKey, stored);
+  }
+  const warnings = rendered.warnings.slice(0, 5).map((warning) => shorten(warning, 300));
+  return { ...stored, mode, remotes, kustomizeVersion, warnings };
+}
+
+/** If the KfDef was deleted meanwhile, nobody else would ever collect what has been stored. */
+async function store(context: Context, bundle: Bundle): Promise<BundleId> {
+  const { services, parts, holder } = contextOf(context.services, context, AbortSignal.timeout(120_000));
+  context.signal.throwIfAborted();
+  const [stored] = await Promise.allSettled([services.bundles.put(parts, bundle)]);
+  const record = await services.records.read(holder);
+  if (!record || record.deleting) {
+    await services.bundles.collect(parts, await parts.list({ mayLag: false }), []);
+    throw outdated();
+  }
+  if (stored.status === 'rejected') throw stored.reason;
+  return stored.value;
+}

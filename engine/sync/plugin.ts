@@ -1,0 +1,132 @@
+import { parseDuration } from '../../kfdef/duration.ts';
+import { failed, messageOf, pending, type Problem, ProblemError } from '../../kfdef/problem.ts';
+import type { Recipe } from '../../kfdef/recipe.ts';
+import type { Spec } from '../../kfdef/schema.ts';
+import { field, type KubeObject } from '../../kube/object.ts';
+import type { Address } from '../../kube/resource.ts';
+import type { Context } from '../context.ts';
+import { redact, secretValuesOf } from '../objects/mask.ts';
+import { notServed } from '../objects/removed-apis.ts';
+import type { Cluster, ObjectName, Plugin, RenderParameters } from '../plugins/api.ts';
+import { type Hook, runHook } from '../plugins/run.ts';
+
+/** A plugin as a KfDef uses it. */
+export interface PluginUse extends Pick<Spec['plugins'][number], 'kind' | 'spec'> {
+  parameters?: RenderParameters;
+}
+
+export interface PluginInput extends Pick<Spec, 'secrets'>, Omit<PluginUse, 'parameters'> {
+  hook: Hook;
+  /** A worker has had this plugin, so one that lacks it must not pass it over. */
+  isRequired: boolean;
+}
+
+export type PluginResult =
+  | { type: 'unserved' }
+  | { type: 'ran'; problem?: Problem; parameters?: RenderParameters; hooks: Hook[]; recheckMs?: number };
+
+const longestStepMs = 600_000;
+
+/** Runs one step of a plugin. */
+export async function plugin(
+  context: Context,
+  { kind, spec, secrets, hook, isRequired }: PluginInput,
+): Promise<PluginResult> {
+  const { plugins, allowEnv } = context.services;
+  if (!plugins.has(kind) && !isRequired) return { type: 'unserved' };
+  const loaded = requirePlugin(context, kind);
+  const secretOf = (name: string): string | Problem => {
+    const variable = secrets.find((secret) => secret.name === name)?.secretSource.envSource.name;
+    if (variable === undefined) return failed('PluginFailed', `spec.secrets has no "${name}" with an envSource`);
+    if (!allowEnv.includes(variable))
+      return failed('PluginFailed', `the worker does not allow ${variable}: start it with --allow-env`);
+    return process.env[variable] ?? failed('PluginFailed', `the worker has no variable ${variable}`);
+  };
+  const signal = AbortSignal.any([context.signal, AbortSignal.timeout(longestStepMs)]);
+  // A step that ignores its signal must not hold up a delete for ever.
+  const abandoned = new Promise<Problem>((resolve) =>
+    signal.addEventListener('abort', () => resolve(pending('PluginError', 'its step did not end in time'))),
+  );
+  const running = runHook(
+    loaded,
+    hook,
+    { kfDef: context.id, spec, cluster: clusterOf(context, kind), signal },
+    secretOf,
+  );
+  const result = await Promise.race([running, abandoned]);
+  context.signal.throwIfAborted();
+  return {
+    type: 'ran',
+    ...(result.type === 'done'
+      ? { parameters: result.parameters }
+      : { problem: { ...result, message: result.message.slice(0, 1000) } }),
+    hooks: (['after', 'cleanUp'] as const).filter((name) => loaded[name]),
+    recheckMs: parseDuration(loaded.recheckInterval ?? ''),
+  };
+}
+
+function requirePlugin({ services }: Context, kind: string): Plugin {
+  const loaded = services.plugins.get(kind);
+  if (loaded) return loaded;
+  throw new ProblemError(
+    pending(
+      'PluginMissing',
+      `this worker has not loaded a plugin of kind ${kind}: give every worker the same --plugin`,
+    ),
+  );
+}
+
+function clusterOf({ services, actor, id }: Context, kind: string): Cluster {
+  async function locate({ apiVersion, kind: objectKind, metadata }: ObjectName): Promise<Address | undefined> {
+    services.discovery.forget(apiVersion);
+    const resource = await services.discovery.find(apiVersion, objectKind);
+    return resource && { resource, namespace: metadata.namespace ?? id.namespace, name: metadata.name };
+  }
+  return {
+    get: (name) => locate(name).then((address) => address && actor.get(address)),
+    delete: (name) => locate(name).then((address) => address && actor.delete(address, {})),
+    async apply(object) {
+      const address = await locate(object);
+      if (!address) throw new ProblemError(notServed(object));
+      await actor.apply(address, object, { fieldManager: `kfkeep-plugin/${kind}`, force: true, metadataOnly: true });
+    },
+  };
+}
+
+/** The recipe, with the parameters that plugins gave for its application. They win over the KfDef's own. */
+export function withParameters(recipe: Recipe, plugins: PluginUse[]): Recipe {
+  const given = plugins.flatMap(({ parameters = {} }) =>
+    Object.hasOwn(parameters, recipe.application) ? Object.entries(parameters[recipe.application] ?? {}) : [],
+  );
+  const added = given.map(([name, value]) => ({ name, value }));
+  return {
+    ...recipe,
+    configs: recipe.configs.map((config) => ({ ...config, parameters: [...config.parameters, ...added] })),
+  };
+}
+
+/** The plugins' transforms as one function, or undefined if there are none. */
+export function transformOf(
+  context: Context,
+  application: string,
+  plugins: PluginUse[],
+  sensitive: string[],
+): ((objects: KubeObject[]) => KubeObject[]) | undefined {
+  const transforming = plugins.filter(({ kind }) => requirePlugin(context, kind).transform !== undefined);
+  if (transforming.length === 0) return undefined;
+  const isObject = (object: unknown): boolean =>
+    ['apiVersion', 'kind', 'metadata.name'].every((path) => typeof field(object, path) === 'string');
+  return (rendered) =>
+    transforming.reduce((objects, { kind, spec }) => {
+      const secrets = [...sensitive, ...objects.flatMap(secretValuesOf)];
+      try {
+        const result = requirePlugin(context, kind).transform?.(objects, { kfDef: context.id, spec, application });
+        if (Array.isArray(result) && result.every(isObject)) return JSON.parse(JSON.stringify(result)) as KubeObject[];
+        throw new Error('it must return a list of objects, each with an apiVersion, a kind and a name');
+      } catch (error) {
+        throw new ProblemError(
+          failed('PluginFailed', `the transform of ${kind} failed: ${redact(messageOf(error), secrets)}`),
+        );
+      }
+    }, rendered);
+}

@@ -1,0 +1,60 @@
+import type { Problem } from '../../kfdef/problem.ts';
+import type { Capped, ObjectNote } from '../../kfdef/status.ts';
+import { describe, parseKey } from '../../kube/object.ts';
+import { Pass } from './pass.ts';
+import { planPrune, type Unsettled } from '../plan/revision.ts';
+import { type Context, inParallel } from '../context.ts';
+import { Fence, recordAt } from './fence.ts';
+import { forget, keptIn, notesOf, recordUids } from './forget.ts';
+import { locate } from '../plan/locate.ts';
+import { Removal } from './removal.ts';
+import { sortUnwanted } from '../plan/unwanted.ts';
+
+export interface Pruned {
+  /** How many unwanted objects the record still lists. */
+  unwanted: number;
+  /** Those that wait for the new objects. */
+  awaiting: Capped<ObjectNote>;
+  /** Why others are not gone yet. */
+  problem?: Problem;
+  kept: Capped<ObjectNote>;
+}
+
+/** Removes the objects that are no longer wanted, once what replaced them is in place. */
+export async function prune(context: Context, { epoch }: { epoch: string }): Promise<Pruned> {
+  let record = await recordAt(context, epoch);
+  const wanted = await context.services.wanted.get(context, record.applications);
+  const pass = new Pass(context, record, wanted);
+  await pass.inspect([...wanted.items.values()]);
+  const { due, awaiting } = planPrune(record, new Set(wanted.items.keys()), unsettledIn(pass));
+
+  const located = await locate(
+    context,
+    Object.fromEntries(Object.entries(record.objects).filter(([key]) => due.has(key))),
+  );
+  record = await recordUids(context, record, located.ours);
+  const removal = new Removal(context, new Fence(context, epoch), located, false);
+
+  const { aliases, shared, doomed, keeper } = await sortUnwanted(pass, located.ours);
+  removal.released.push(...aliases.map(({ key }) => key));
+  await inParallel(shared, (found) => removal.letGo(found));
+  await keeper.judgeObjects();
+  await removal.deleteAll(keeper, doomed);
+
+  record = await forget(context, record, removal);
+  return {
+    unwanted: Object.keys(record.objects).filter((key) => !wanted.items.has(key)).length,
+    awaiting: notesOf(awaiting),
+    problem: removal.problem,
+    kept: keptIn(record),
+  };
+}
+
+function unsettledIn({ wanted, results, context }: Pass): Unsettled[] {
+  return [...wanted.items.keys()].flatMap((key) => {
+    const result = results.get(key);
+    if (!result || result.problem) return [{ key, reason: `waits for ${describe(parseKey(key))} to be applied` }];
+    if (!result.unhealthy || context.policy.pruneAfter === 'applied') return [];
+    return [{ key, reason: `waits for ${describe(parseKey(key))} to be healthy` }];
+  });
+}

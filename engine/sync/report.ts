@@ -1,0 +1,118 @@
+import type { Problem } from '../../kfdef/problem.ts';
+import { type Capped, capped, type ObjectNote } from '../../kfdef/status.ts';
+import { describe } from '../../kube/object.ts';
+import { about } from '../objects/failures.ts';
+import { withPodCause } from '../objects/health/assess.ts';
+import { redact, secretValuesOf } from '../objects/mask.ts';
+import type { Item, Wanted } from '../objects/wanted.ts';
+import type { Drift } from '../plan/inspect.ts';
+import type { Pass, Result } from './pass.ts';
+
+/** Some objects by key, or all of an application's when they are too many to name. */
+export type Suspects = string[] | 'all';
+
+/** Where an application stands. It is empty if every object is in place and healthy. */
+export interface Report {
+  /** How many objects are not in the cluster as wanted. */
+  missing?: number;
+  /** The gravest reason for that. */
+  blocker?: Problem;
+  /** The gravest reason why an object that is in place is not healthy. */
+  unhealthy?: Problem;
+  /** From a survey: an apply has work to do. */
+  needsWrite?: boolean;
+  /** Something may come right by itself, so another step should follow, and no sooner than this. */
+  retryAfterMs?: number;
+  /** The objects that the next step must look at. */
+  unsettled?: Suspects;
+  /** The applications whose objects must come first. */
+  waitsFor?: string[];
+  held?: Capped<ObjectNote>;
+  drifted?: Capped<ObjectNote>;
+  adopted?: Capped<ObjectNote>;
+  repaired?: ObjectNote;
+  repairs?: number;
+  /** Names the workloads that started before their mutating webhook was there. */
+  lateWebhook?: string;
+}
+
+type Row = Result & { item: Item };
+
+export async function reportOf(pass: Pass, items: Item[]): Promise<Report> {
+  const { wanted } = pass;
+  const rows: Row[] = items.map((item) => ({ ...pass.results.get(item.key), item }));
+  // The workflow holds a report for each application, so the more there are, the less each may say.
+  const most = Math.max(1, Math.min(20, Math.floor(200 / wanted.byApplication.size)));
+  const notes = (note: (row: Row) => string | false | undefined): Capped<ObjectNote> | undefined => {
+    const all = rows.flatMap((row) => ({ object: describe(row.item.ref), message: note(row) || '' }));
+    const said = all.filter(({ message }) => message);
+    return said.length > 0 ? capped(said, most) : undefined;
+  };
+  const summary = (problem: Problem, { item }: Row, count: number): Problem => {
+    const { message, ...rest } = about(describe(item.ref), problem);
+    const more = count > 1 ? ` (and ${count - 1} more)` : '';
+    return { ...rest, message: shorten(hideSecrets(message, wanted, describe(item.ref)), 200 + 40 * most) + more };
+  };
+
+  const blocked = gravestFirst(rows, (row) => row.problem);
+  const ailing = gravestFirst(rows, (row) => row.unhealthy);
+  const toWrite = rows.filter(({ item }) => pass.writes.has(item.key));
+  const unsettled = [...blocked, ...ailing, ...toWrite, ...rows.filter((row) => row.held || row.drifted)];
+  const waits = rows.flatMap((row) => [row.problem, row.unhealthy]).flatMap(retryAfter);
+  // Each failure needs an edit of its own, so a few are named. What is pending mostly has one cause.
+  const named = blocked
+    .filter((row, index) => index === 0 || row.problem?.type === 'failed')
+    .slice(0, Math.min(3, most));
+  const [blocker, ...further] = named.flatMap((row, index) =>
+    row.problem ? summary(row.problem, row, index === named.length - 1 ? blocked.length - index : 1) : [],
+  );
+  const [sick] = ailing;
+  const repaired = notes((row) => row.repaired && describeDrift(row.repaired));
+  const report: Report = {
+    missing: blocked.length + toWrite.length || undefined,
+    blocker: blocker && { ...blocker, message: [blocker, ...further].map(({ message }) => message).join('; ') },
+    unhealthy:
+      sick?.unhealthy &&
+      summary(await withPodCause(pass.context.actor, sick.item, sick.unhealthy), sick, ailing.length),
+    needsWrite: toWrite.length > 0 || undefined,
+    retryAfterMs: waits.length > 0 ? Math.min(...new Set(waits)) : undefined,
+    unsettled:
+      unsettled.length === 0 ? undefined : unsettled.length > 3 * most ? 'all' : unsettled.map(({ item }) => item.key),
+    held: notes((row) => row.held),
+    drifted: notes((row) => row.drifted && describeDrift(row.drifted)),
+    adopted: notes((row) => row.adopted && 'it existed before, and belonged to no KfDef'),
+    repaired: repaired?.items[0],
+    repairs: repaired?.count,
+  };
+  return Object.fromEntries(Object.entries(report).filter(([, value]) => value !== undefined));
+}
+
+function retryAfter(problem: Problem | undefined): number[] {
+  if (problem?.retryAfterMs !== undefined) return [problem.retryAfterMs];
+  return problem?.type === 'pending' ? [0] : [];
+}
+
+/** Failures, then causes, then what only waits for one of those. */
+function gravestFirst(rows: Row[], problemOf: (row: Row) => Problem | undefined): Row[] {
+  const weight = (row: Row): number => (problemOf(row)?.type === 'failed' ? 0 : row.isWaiting ? 2 : 1);
+  return rows.filter(problemOf).sort((a, b) => weight(a) - weight(b));
+}
+
+function describeDrift({ how, by }: Drift): string {
+  return by ? `${how} by ${by}` : `${how}; the API server does not record by whom`;
+}
+
+/** The API server, webhooks and controllers all quote what they were given. */
+export function hideSecrets(message: string, wanted: Wanted, subject = ''): string {
+  const values = [
+    ...wanted.sensitive,
+    ...[...wanted.items.values()].flatMap(({ manifest }) => secretValuesOf(manifest)),
+  ];
+  const prefix = message.startsWith(subject) ? subject : '';
+  return redact(prefix, wanted.sensitive) + redact(message.slice(prefix.length), values);
+}
+
+/** The start of a message names the thing, and its end the cause. */
+export function shorten(message: string, most: number): string {
+  return message.length <= most ? message : `${message.slice(0, most / 2)} … ${message.slice(-most / 2)}`;
+}

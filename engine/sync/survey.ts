@@ -1,0 +1,51 @@
+import type { Context } from '../context.ts';
+import { bundleLost } from '../store/bundles.ts';
+import { recordAt } from './fence.ts';
+import { bundlesOf, type KfDefRecord, referencedBundles } from '../store/record.ts';
+import { Pass } from './pass.ts';
+import { type Report, reportOf } from './report.ts';
+
+export interface SurveyInput {
+  epoch: string;
+  /** The applications to leave out, whose own step is under way or due. */
+  except: string[];
+  /** No bundle is in the making, so any that the record does not name is left over. */
+  collect: boolean;
+}
+
+export interface Survey {
+  /** Only of the applications that have something to say. */
+  reports: [application: string, report: Report][];
+  /** How many objects are no longer wanted and not yet pruned. */
+  unwanted: number;
+}
+
+/** Compares a whole KfDef with the cluster, with about one request for each kind. It writes no managed object. */
+export async function survey(context: Context, { epoch, except, collect }: SurveyInput): Promise<Survey> {
+  const record = await recordAt(context, epoch);
+  const wanted = await context.services.wanted.get(context, record.applications);
+  const skipped = new Set(except);
+  const surveyed = [...wanted.byApplication].filter(([name]) => !skipped.has(name));
+  const pass = new Pass(context, record, wanted);
+  const checked = await Promise.allSettled([
+    pass.inspect(surveyed.flatMap(([, items]) => items)),
+    checkBundles(context, record, collect),
+  ]);
+  for (const result of checked) if (result.status === 'rejected') throw result.reason;
+  await pass.recordFacts();
+  const reports: Survey['reports'] = [];
+  for (const [name, items] of surveyed) {
+    const report = await reportOf(pass, items);
+    if (Object.keys(report).length > 0) reports.push([name, report]);
+  }
+  return { reports, unwanted: Object.keys(record.objects).filter((key) => !wanted.items.has(key)).length };
+}
+
+/** A worker's memory could hide the loss of a bundle until the day that it is needed. */
+async function checkBundles({ services, parts, id }: Context, record: KfDefRecord, collect: boolean): Promise<void> {
+  const listed = await parts.list({ mayLag: true });
+  if (!(await services.bundles.exist(parts, bundlesOf(record.applications), listed))) throw bundleLost();
+  if (!collect || (await services.records.epochOf(id)) !== record.epoch) return;
+  await services.bundles.collect(parts, listed, referencedBundles(record));
+  await services.records.collect(id, listed);
+}

@@ -1,0 +1,103 @@
+import { failed, ProblemError } from '../../kfdef/problem.ts';
+import type { KubeObject } from '../../kube/object.ts';
+import { hasCode } from '../../kube/errors.ts';
+import type { Context } from '../context.ts';
+import { problemOf } from '../objects/failures.ts';
+import { markLabels, marksOn } from '../objects/ownership/marks.ts';
+import { inheritedFields } from '../objects/ownership/take-over.ts';
+import { whyKept } from '../plan/keep.ts';
+import type { Fence } from './fence.ts';
+import { isContainer, isVolume } from '../objects/kinds.ts';
+import { addressOf } from '../objects/wanted.ts';
+import type { Write } from '../plan/inspect.ts';
+import type { Sighting } from '../plan/read-live.ts';
+import { isKnownByMetadata } from '../store/observations.ts';
+import { bodyOf, markFor, type Subject } from '../plan/subject.ts';
+
+/**
+ * An apply with this version creates a missing object and is refused for any that exists. So a create that comes late
+ * cannot turn into an update.
+ */
+const versionOfNoObject = '1';
+
+/** Makes one write, on condition that the object is as it was found. Undefined if it was deleted, to be recreated. */
+export async function write(
+  context: Context,
+  fence: Fence,
+  subject: Subject,
+  what: Write,
+): Promise<Sighting | undefined> {
+  const { actor, fieldManager } = context;
+  const address = addressOf(subject);
+  const metadataOnly = isKnownByMetadata(subject.manifest);
+  const reply = (live: KubeObject): Sighting => ({ live, hasBody: !metadataOnly, readAt: performance.now() });
+  const apply = async (live: KubeObject | undefined, resourceVersion: string | undefined): Promise<Sighting> => {
+    const body = bodyOf(context, subject, live);
+    body.metadata.resourceVersion = resourceVersion;
+    return reply(await actor.apply(address, body, { fieldManager, force: true, metadataOnly }));
+  };
+
+  await fence.pass(what.type === 'create' ? undefined : what.readAt);
+  if (what.type === 'create') {
+    return apply(undefined, versionOfNoObject).catch((error: unknown) => {
+      // Kubernetes 1.21 says this of a Service, and only of one that does not exist.
+      if (!hasCode(error, 500) || !error.message.includes('resourceVersion should not be set')) throw error;
+      return apply(undefined, undefined);
+    });
+  }
+
+  const { live } = what;
+  const patch = (metadata: object): Promise<KubeObject> => {
+    const { uid, resourceVersion } = live.metadata;
+    return actor.mergePatch(
+      address,
+      { metadata: { ...metadata, uid, resourceVersion } },
+      { fieldManager, metadataOnly },
+    );
+  };
+  if (what.type === 'mark') return reply(await patch({ labels: markLabels(markFor(context, subject, live)) }));
+
+  const managedFields = inheritedFields(live, fieldManager, isUnclaimed(subject, live));
+  const { metadata } = managedFields ? await patch({ managedFields }) : live;
+  const { resourceVersion } = metadata;
+  try {
+    // With the managers as they now are: fields that were ceded to a predecessor would be deleted.
+    return await apply({ ...live, metadata }, resourceVersion);
+  } catch (error) {
+    const problem = problemOf(error);
+    if (problem.reason !== 'Immutable') throw error;
+    const obstacle = await whyNotRecreate(context, subject, live);
+    if (obstacle) throw new ProblemError(failed('Immutable', `${problem.message}: ${obstacle}`));
+    await actor.delete(address, { uid: live.metadata.uid, resourceVersion });
+    return undefined;
+  }
+}
+
+/** The object was there before us, and no KfDef holds it. */
+export function isUnclaimed({ entry }: Subject, live: KubeObject): boolean {
+  return !entry.uid && marksOn(live.metadata).length === 0;
+}
+
+export async function whyNotRecreate(
+  context: Context,
+  subject: Subject,
+  live: KubeObject,
+): Promise<string | undefined> {
+  const byHand = 'undo the change, or delete the object yourself';
+  if (isVolume(subject.ref) || isContainer(subject.ref)) return `it holds data, and so is never recreated; ${byHand}`;
+  if (!context.policy.force) return 'undo the change, rename the object, or set spec.force to have it recreated';
+  const doomed = { ...subject, live };
+  const reason = (await whyKept(context, { doomed: [doomed], staying: [], deleteData: false })).get(subject.key);
+  if (reason) return `it is not recreated, since ${reason}; ${byHand}`;
+  // Validation comes before the check of the name, so "already exists" says that the new object would be accepted.
+  await context.actor
+    .create(addressOf(subject), bodyOf(context, subject, undefined), {
+      fieldManager: context.fieldManager,
+      dryRun: true,
+    })
+    .catch((error: unknown) => {
+      const isOwnAllocation = hasCode(error, 422) && /already allocated/.test(error.message);
+      if (!hasCode(error, 409) && !isOwnAllocation) throw error;
+    });
+  return undefined;
+}
