@@ -36,7 +36,7 @@ export interface Services {
   /** Whether kfkeep's search attributes are registered. */
   searchable: boolean;
   /** Asks a KfDef's workflow for a pass. */
-  nudge(id: KfDefId): void;
+  requestReconcile(id: KfDefId): void;
   /** Whether a KfDef's workflow is still running. */
   isRunning(id: KfDefId): Promise<boolean>;
 }

@@ -21,7 +21,7 @@ import { loadPlugins } from './plugins.ts';
 import { Roster } from './roster.ts';
 import { ensureSearchAttributes } from './search-attributes.ts';
 import { StepLog } from './step-log.ts';
-import { Nudges } from './watches/nudges.ts';
+import { ReconcileRequests } from './watches/reconcile-requests.ts';
 import { Watches } from './watches/watches.ts';
 
 export interface KeeperSettings
@@ -82,7 +82,7 @@ export async function startKeeper(
   const stopping = new AbortController();
   // Every request under way listens to it.
   setMaxListeners(0, stopping.signal);
-  const nudges = new Nudges(client, log, stopping.signal);
+  const reconcileRequests = new ReconcileRequests(client, log, stopping.signal);
   const sources = new Sources({ ...settings, onCacheLookup: (hit) => observer?.onCacheLookup('source', hit) });
   const services: Services = {
     kube: cluster.client,
@@ -103,10 +103,10 @@ export async function startKeeper(
     }),
     defaultServiceAccount: settings.defaultServiceAccount,
     searchable,
-    nudge: (id) => nudges.send(id),
+    requestReconcile: (id) => reconcileRequests.send(id),
     isRunning: (id) => isRunning(client, id),
   };
-  const watching = new Watches(settings.cluster, services, nudges, log).run(stopping.signal);
+  const watching = new Watches(settings.cluster, services, reconcileRequests, log).run(stopping.signal);
   const roster = new Roster(client, settings.cluster);
   const bridge = settings.operator
     ? new Bridge(settings.cluster, services, roster, client, log, stopping.signal)

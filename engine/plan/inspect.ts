@@ -6,7 +6,7 @@ import { assess } from '../objects/health/assess.ts';
 import { hasJobCompleted } from '../objects/health/rules.ts';
 import { heldBy, isCreatedOnce } from '../objects/ownership/exemptions.ts';
 import { changedBy } from '../objects/ownership/managers.ts';
-import { byArrival, holderOf, marksOn } from '../objects/ownership/marks.ts';
+import { byArrival, holderOf, markOn, marksOn } from '../objects/ownership/marks.ts';
 import type { Entry } from '../store/record.ts';
 import { isJob } from '../objects/kinds.ts';
 import { addressOf } from '../objects/wanted.ts';
@@ -133,7 +133,7 @@ export async function settle(context: Context, subject: Subject, sighting: Sight
   }
   observed.set(key, { uid, resourceVersion, fingerprint, want, health });
 
-  const mark = marksOn(live.metadata).find((candidate) => candidate.key === context.markKey);
+  const mark = markOn(live.metadata, context.markKey);
   const outcome = health?.reason === 'JobFailed' ? 'failed' : hasJobCompleted(live) ? 'complete' : 'started';
   const facts: Partial<Entry> = {
     ...(mark && { uid, plural: resource.plural, rank: mark.rank || undefined, rival: undefined }),

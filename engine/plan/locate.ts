@@ -5,7 +5,7 @@ import { customResourceDefinitions, isPathSegment, type Resource } from '../../k
 import { listMarked, lookAt, type Target } from './read-live.ts';
 import { type Context, inParallel } from '../context.ts';
 import { problemOf, rethrowIfFatal } from '../objects/failures.ts';
-import { marksOn } from '../objects/ownership/marks.ts';
+import { hasMark } from '../objects/ownership/marks.ts';
 import type { Entry } from '../store/record.ts';
 import { roleOf } from '../objects/kinds.ts';
 
@@ -55,7 +55,7 @@ export async function locate(context: Context, claims: Record<string, Claim>): P
   await inParallel(targets, (target) =>
     guarded(target.key, async () => {
       const { live } = listed.get(target.key) ?? (await lookAt(context, target));
-      const isMarked = live && marksOn(live.metadata).some(({ key }) => key === context.markKey);
+      const isMarked = live && hasMark(live.metadata, context.markKey);
       if (live && (isMarked || live.metadata.uid === claims[target.key]?.uid)) located.ours.push({ ...target, live });
       else located.gone.push(target.key);
     }),

@@ -8,6 +8,7 @@ import type { FirstWrite } from './undo.ts';
 import { Fence } from './fence.ts';
 import { type Entry, intentFor, type KfDefRecord } from '../store/record.ts';
 import { isJob } from '../objects/kinds.ts';
+import { hasMark } from '../objects/ownership/marks.ts';
 import { notServed } from '../objects/removed-apis.ts';
 import type { Item, Wanted } from '../objects/wanted.ts';
 import { type Drift, type Finding, inspect, type Standing, type Write } from '../plan/inspect.ts';
@@ -176,7 +177,7 @@ export class Pass {
     if (repairs && 'reason' in repairs) return { problem: repairs };
 
     if (what.type === 'create') this.firstWrites.set(key, { ...subject, isCreate: true });
-    else if (!what.live.metadata.labels?.[this.context.markKey] && !this.firstWrites.has(key))
+    else if (!hasMark(what.live.metadata, this.context.markKey) && !this.firstWrites.has(key))
       this.firstWrites.set(key, { ...subject, isCreate: false });
     const reply = await write(this.context, this.fence, subject, what);
     if (!reply?.live) return undefined;

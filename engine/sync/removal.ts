@@ -8,7 +8,7 @@ import { lookAt } from '../plan/read-live.ts';
 import { type Context, inParallel } from '../context.ts';
 import { about, problemOf, rethrowIfFatal } from '../objects/failures.ts';
 import { exemptedBy, heldBy } from '../objects/ownership/exemptions.ts';
-import { managedLabel, marksOn } from '../objects/ownership/marks.ts';
+import { hasMark, managedLabel, marksOn } from '../objects/ownership/marks.ts';
 import type { Fence } from './fence.ts';
 import type { KeptEntry } from '../store/record.ts';
 import { isContainer, isVolume, type Role, roleOf } from '../objects/kinds.ts';
@@ -60,8 +60,7 @@ export class Removal {
     const isDone = await this.change(found, async ({ metadata }) => {
       const marks = marksOn(metadata);
       // A hold stops even this, unless the mark would stand in another KfDef's way, or outlive ours.
-      if ((heldBy(metadata) && marks.length === 1 && !this.isTeardown) || !marks.some(({ key }) => key === markKey))
-        return;
+      if ((heldBy(metadata) && marks.length === 1 && !this.isTeardown) || !hasMark(metadata, markKey)) return;
       const labels = { [markKey]: null, ...(marks.length === 1 && { [managedLabel]: null }) };
       const patch = { metadata: { labels, uid: metadata.uid, resourceVersion: metadata.resourceVersion } };
       await client.mergePatch(addressOf(found), patch, { fieldManager, metadataOnly: true });

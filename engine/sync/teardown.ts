@@ -3,7 +3,7 @@ import type { Capped, ObjectNote } from '../../kfdef/status.ts';
 import { describe } from '../../kube/object.ts';
 import { serviceAccounts } from '../../kube/resource.ts';
 import { type Context, inParallel } from '../context.ts';
-import { isShared } from '../objects/ownership/marks.ts';
+import { hasMark, isShared } from '../objects/ownership/marks.ts';
 import { Fence, outdated } from './fence.ts';
 import { isOlder, type KfDefRecord, type Stamp } from '../store/record.ts';
 import { newEpoch } from '../store/records.ts';
@@ -114,7 +114,7 @@ export async function teardown(context: Context, input: TeardownInput): Promise<
   await inParallel(released, (found) => removal.letGo(found));
   const { kept } = record;
   const stillMarked = located.ours.filter(
-    (found) => kept[found.key] && found.live.metadata.labels?.[context.markKey] && !released.includes(found),
+    (found) => kept[found.key] && hasMark(found.live.metadata, context.markKey) && !released.includes(found),
   );
   await inParallel(stillMarked, (found) => removal.letGo(found, kept[found.key]?.reason));
   await removal.deleteAll(keeper, doomed);

@@ -65,7 +65,7 @@ async function undo(context: Context, writes: FirstWrite[]): Promise<boolean> {
     });
     const isStillWanted = ({ key, digest }: Subject): boolean =>
       told.objects[key]?.digest === digest && told.objects[key].dropped === undefined;
-    if (!writes.every(isStillWanted)) services.nudge(id);
+    if (!writes.every(isStillWanted)) services.requestReconcile(id);
     return !told.deleting;
   }
 

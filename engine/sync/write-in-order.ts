@@ -5,7 +5,7 @@ import { namespaces } from '../../kube/resource.ts';
 import { inParallel } from '../context.ts';
 import { rethrowIfFatal } from '../objects/failures.ts';
 import { heldBy, isCreatedOnce } from '../objects/ownership/exemptions.ts';
-import { marksOn } from '../objects/ownership/marks.ts';
+import { markOn } from '../objects/ownership/marks.ts';
 import { roleOf } from '../objects/kinds.ts';
 import { isMutatingWebhook, lastWave, Order, waveOf } from '../objects/order.ts';
 import type { Item } from '../objects/wanted.ts';
@@ -113,7 +113,5 @@ async function isInPlace({ context, record }: Pass, item: Item): Promise<boolean
   if (heldBy(live.metadata) || isCreatedOnce(item.manifest.metadata, live.metadata)) return true;
   const isOnlyDrifted =
     record.objects[item.key]?.seen?.want === item.digest && context.policy.driftDetection.mode === 'warn';
-  return (
-    isOnlyDrifted || marksOn(live.metadata).some(({ key, digest }) => key === context.markKey && digest === item.digest)
-  );
+  return isOnlyDrifted || markOn(live.metadata, context.markKey)?.digest === item.digest;
 }

@@ -9,13 +9,13 @@ import { type KubeObject, parseKey } from '../../kube/object.ts';
 import type { Resource } from '../../kube/resource.ts';
 
 /** The last thing that a watch said of an object. */
-export interface Sign {
+export interface WatchEvent {
   key: string;
   resource: Resource;
   /** Its metadata, if the watch had any. */
   object?: KubeObject;
   /** It was deleted, or lost our label. */
-  hasLeft: boolean;
+  isDeleted: boolean;
   /** The KfDef's own mark is new on it, so some worker has just applied it. */
   wasApplied: boolean;
 }
@@ -25,26 +25,26 @@ export interface Sign {
  * status that leaves its health as it was.
  * @returns the application to look again, or undefined
  */
-export async function examine(services: Services, id: KfDefId, sign: Sign): Promise<string | undefined> {
-  const { key, object, hasLeft, wasApplied } = sign;
+export async function examine(services: Services, id: KfDefId, event: WatchEvent): Promise<string | undefined> {
+  const { key, object, isDeleted, wasApplied } = event;
   const observed = services.observations.of(holderName(id));
   const known = observed.objects.get(key);
-  if (!hasLeft && known?.resourceVersion === object?.metadata.resourceVersion) return undefined;
-  if (hasLeft && known && object && known.uid !== object.metadata.uid) return undefined;
-  if (wasApplied || !(hasLeft || (await hasChanged(services, id, sign)))) return undefined;
+  if (!isDeleted && known?.resourceVersion === object?.metadata.resourceVersion) return undefined;
+  if (isDeleted && known && object && known.uid !== object.metadata.uid) return undefined;
+  if (wasApplied || !(isDeleted || (await hasChanged(services, id, event)))) return undefined;
 
   const record = await services.records.read(holderName(id));
   const entry = record?.objects[key];
   if (!record || !entry) return undefined;
   // A prune or a teardown may be waiting for a finalizer to let this go.
   if (record.deleting || entry.dropped !== undefined)
-    return hasLeft && object?.metadata.deletionTimestamp ? '' : undefined;
+    return isDeleted && object?.metadata.deletionTimestamp ? '' : undefined;
   if (entry.job?.digest === entry.digest && entry.job.outcome !== 'started') return undefined;
 
   return record.applications.some(({ name }) => name === entry.application) ? entry.application : undefined;
 }
 
-async function hasChanged(services: Services, id: KfDefId, { key, resource }: Sign): Promise<boolean> {
+async function hasChanged(services: Services, id: KfDefId, { key, resource }: WatchEvent): Promise<boolean> {
   const observed = services.observations.of(holderName(id));
   if (!observed.reader) return true;
   const known = observed.objects.get(key);

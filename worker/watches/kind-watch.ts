@@ -3,11 +3,11 @@ import type { KubeClient } from '../../kube/client.ts';
 import { keyOf, type KubeObject, refOf } from '../../kube/object.ts';
 import type { Resource } from '../../kube/resource.ts';
 import { listAndWatch } from '../../kube/watch.ts';
-import type { Sign } from './examine.ts';
+import type { WatchEvent } from './examine.ts';
 
 export interface KindWatchHandlers {
   /** For each KfDef whose mark the object has or had. */
-  onSign(markKey: string, sign: Sign): void;
+  onEvent(markKey: string, event: WatchEvent): void;
   /** The keys of this kind that a worker's steps have seen before the watch began, with the marks' keys. */
   seenBefore(): [markKey: string, key: string][];
   onError(error: unknown): void;
@@ -29,20 +29,20 @@ export function watchKind(
   const resource = { ...kind, namespaced: true };
   let index: Map<string, Indexed> | undefined;
 
-  function take(known: Map<string, Indexed>, key: string, object: KubeObject | undefined, hasLeft: boolean): void {
+  function take(known: Map<string, Indexed>, key: string, object: KubeObject | undefined, isDeleted: boolean): void {
     const before = known.get(key);
     const now = indexed(object);
-    if (hasLeft) known.delete(key);
+    if (isDeleted) known.delete(key);
     else known.set(key, now);
-    if (!hasLeft && before?.resourceVersion === now.resourceVersion) return;
+    if (!isDeleted && before?.resourceVersion === now.resourceVersion) return;
     for (const markKey of new Set([...(before?.marks.keys() ?? []), ...now.marks.keys()])) {
       const isNewMark = now.marks.has(markKey) && now.marks.get(markKey) !== before?.marks.get(markKey);
-      handlers.onSign(markKey, {
+      handlers.onEvent(markKey, {
         key,
         resource,
         object,
-        hasLeft,
-        wasApplied: !hasLeft && isNewMark && isLastWrittenByUs(object),
+        isDeleted,
+        wasApplied: !isDeleted && isNewMark && isLastWrittenByUs(object),
       });
     }
   }
@@ -57,11 +57,11 @@ export function watchKind(
     }
     index = new Map([...listed].map(([key, object]) => [key, indexed(object)]));
     for (const [markKey, key] of handlers.seenBefore()) {
-      handlers.onSign(markKey, {
+      handlers.onEvent(markKey, {
         key,
         resource,
         object: listed.get(key),
-        hasLeft: !listed.has(key),
+        isDeleted: !listed.has(key),
         wasApplied: false,
       });
     }

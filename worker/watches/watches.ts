@@ -11,9 +11,9 @@ import { hasCode } from '../../kube/errors.ts';
 import { groupOf, kindKey, type KubeObject } from '../../kube/object.ts';
 import { secrets } from '../../kube/resource.ts';
 import { listAndWatch } from '../../kube/watch.ts';
-import { examine, type Sign } from './examine.ts';
+import { examine, type WatchEvent } from './examine.ts';
 import { watchKind } from './kind-watch.ts';
-import type { Nudges } from './nudges.ts';
+import type { ReconcileRequests } from './reconcile-requests.ts';
 
 type Kind = ReturnType<typeof summaryOfHead>['kinds'][number];
 
@@ -25,14 +25,14 @@ export class Watches {
   /** By the key of their mark. */
   private readonly kfDefs = new Map<string, { id: KfDefId; kinds: Kind[] }>();
   private readonly running = new Map<string, { users: Set<string>; stop: AbortController }>();
-  /** The latest sign of each object that waits to be examined. */
-  private readonly signs = new Map<string, Sign>();
+  /** The latest event of each object that waits to be examined. */
+  private readonly events = new Map<string, WatchEvent>();
   private readonly limit = pLimit(6);
 
   constructor(
     private readonly cluster: string,
     private readonly services: Services,
-    private readonly nudges: Nudges,
+    private readonly reconcileRequests: ReconcileRequests,
     private readonly log: Logger,
   ) {}
 
@@ -57,7 +57,8 @@ export class Watches {
     for (const head of heads) {
       const { id, kinds } = summaryOfHead(head);
       // Nobody may have been watching until now.
-      if (id?.cluster === this.cluster && kinds.length > 0 && !this.kfDefs.has(markKey(id))) this.nudges.send(id);
+      if (id?.cluster === this.cluster && kinds.length > 0 && !this.kfDefs.has(markKey(id)))
+        this.reconcileRequests.send(id);
       this.take(head, false);
     }
   }
@@ -104,33 +105,34 @@ export class Watches {
     void watchKind(
       this.services.kube,
       kind,
-      { onSign: (user, sign) => this.onSign(user, sign), seenBefore, onError },
+      { onEvent: (user, event) => this.onEvent(user, event), seenBefore, onError },
       watch.stop.signal,
     );
     return watch;
   }
 
-  private onSign(user: string, sign: Sign): void {
+  private onEvent(user: string, event: WatchEvent): void {
     const id = this.kfDefs.get(user)?.id;
-    const slot = `${user} ${sign.key}`;
-    const earlier = this.signs.get(slot);
+    const slot = `${user} ${event.key}`;
+    const earlier = this.events.get(slot);
     if (!id) return;
-    this.signs.set(slot, sign);
-    if (!earlier) void this.follow(id, slot, sign.key);
+    this.events.set(slot, event);
+    if (!earlier) void this.follow(id, slot, event.key);
   }
 
   private async follow(id: KfDefId, slot: string, key: string): Promise<void> {
     await this.services.observations.of(holderName(id)).whenIdle(key);
     await this.limit(async () => {
-      const sign = this.signs.get(slot);
-      this.signs.delete(slot);
+      const event = this.events.get(slot);
+      this.events.delete(slot);
       try {
-        const application = sign && (await examine(this.services, id, sign));
-        if (application !== undefined) this.nudges.send(id, application ? { application, object: key } : undefined);
+        const application = event && (await examine(this.services, id, event));
+        if (application !== undefined)
+          this.reconcileRequests.send(id, application ? { application, object: key } : undefined);
       } catch (error) {
         // A pass will meet the same trouble, and put it in status.
         this.log.debug({ kfDef: workflowIdOf(id), error: messageOf(error) }, 'cannot examine a change');
-        this.nudges.send(id);
+        this.reconcileRequests.send(id);
       }
     });
   }

@@ -50,6 +50,15 @@ export function marksOn({ labels = {} }: Metadata): Mark[] {
     .sort(byArrival);
 }
 
+/** Whether the object has the mark of one KfDef, whichever manifest the mark is for. */
+export function hasMark({ labels }: Metadata, markKey: string): boolean {
+  return labels?.[markKey] !== undefined;
+}
+
+export function markOn(metadata: Metadata, markKey: string): Mark | undefined {
+  return marksOn(metadata).find(({ key }) => key === markKey);
+}
+
 /** Whether another KfDef holds the object too. */
 export function isShared(ours: { markKey: string }, { live }: { live: KubeObject }): boolean {
   return marksOn(live.metadata).some(({ key }) => key !== ours.markKey);

@@ -19,7 +19,7 @@ const retryMs = 2000;
 const mostChanges = 50;
 
 /** Sends `reconcile` signals, gathering what comes close together into one. */
-export class Nudges {
+export class ReconcileRequests {
   /** By workflow id. An entry with no batch is resting. */
   private readonly waiting = new Map<string, { batch?: Batch }>();
   private readonly limit = pLimit(8);
