@@ -1,7 +1,7 @@
 import { field, keyOf, kindKey, type KubeObject, listAt, type ObjectRef, refOf } from '../../kube/object.ts';
 import type { Address, Resource } from '../../kube/resource.ts';
 import { digestOf } from './digest.ts';
-import type { Bundle } from '../store/bundles.ts';
+import type { Bundle } from './bundle.ts';
 import { roleOf } from './kinds.ts';
 import { manifestOf } from './manifest.ts';
 

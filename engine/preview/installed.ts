@@ -1,7 +1,7 @@
 import { ProblemError } from '../../kfdef/problem.ts';
 import { type Context, inParallel } from '../context.ts';
 import { secretValuesOf } from '../objects/mask.ts';
-import type { Bundle } from '../store/bundles.ts';
+import type { Bundle } from '../objects/bundle.ts';
 import { blankRecord, type KfDefRecord, type WantedApplication } from '../store/record.ts';
 import { type ApplicationBundle, buildWanted, type Wanted } from '../objects/wanted.ts';
 import { Sensitive } from './sensitive.ts';

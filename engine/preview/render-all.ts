@@ -7,7 +7,7 @@ import { problemOf } from '../objects/failures.ts';
 import { fetch } from '../plan/fetch.ts';
 import { render } from '../sync/generate.ts';
 import type { PluginUse } from '../sync/plugin.ts';
-import type { Bundle } from '../store/bundles.ts';
+import type { Bundle } from '../objects/bundle.ts';
 import type { Installed } from './installed.ts';
 
 export interface Proposed {

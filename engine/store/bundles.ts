@@ -1,19 +1,11 @@
 import { LRUCache } from 'lru-cache';
 import { failed, pending, ProblemError } from '../../kfdef/problem.ts';
-import type { Mode } from '../../kfdef/status.ts';
 import type { KubeObject } from '../../kube/object.ts';
+import type { Bundle } from '../objects/bundle.ts';
 import { sha256 } from '../objects/digest.ts';
 import { contentOf, type Parts, split, storesLabel } from './parts.ts';
 
 const bundleFormat = 1;
-
-/** One application's rendered objects. */
-export interface Bundle {
-  objects: KubeObject[];
-  /** Substituted values, which no message or diff may show. */
-  sensitive: string[];
-  mode: Mode;
-}
 
 /** A bundle's digest, and after a dash the number of its parts. */
 export type BundleId = string;

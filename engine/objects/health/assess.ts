@@ -3,11 +3,11 @@ import type { KubeClient } from '../../../kube/client.ts';
 import { type LabelSelector, selectorQuery } from '../../../kube/label-selector.ts';
 import { field, type KubeObject } from '../../../kube/object.ts';
 import { pods, type Resource } from '../../../kube/resource.ts';
-import type { Services } from '../../services.ts';
 import { roleOf } from '../kinds.ts';
 import { podLabelsOf } from '../pod-template.ts';
 import type { Item } from '../wanted.ts';
 import { causeOf } from './pod-cause.ts';
+import type { HealthRules } from './rules.ts';
 
 const storageClasses: Resource = {
   apiVersion: 'storage.k8s.io/v1',
@@ -17,11 +17,14 @@ const storageClasses: Resource = {
 };
 
 /** Why a live object is not healthy, or null if it is. */
-export async function assess(services: Pick<Services, 'health' | 'kube'>, object: KubeObject): Promise<Problem | null> {
-  const problem = services.health.check(object);
+export async function assess(
+  { health, kube }: { health: HealthRules; kube: KubeClient },
+  object: KubeObject,
+): Promise<Problem | null> {
+  const problem = health.check(object);
   const name = field<string>(object, 'spec.storageClassName');
   if (problem?.reason !== 'Unbound' || !name) return problem ?? null;
-  const storageClass = await services.kube.get({ resource: storageClasses, name });
+  const storageClass = await kube.get({ resource: storageClasses, name });
   return storageClass?.volumeBindingMode === 'WaitForFirstConsumer' ? null : problem;
 }
 
