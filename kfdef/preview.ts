@@ -1,6 +1,5 @@
 import type { KfDefId } from './identity.ts';
 import type { DeleteOptions } from './messages.ts';
-import type { Problem } from './problem.ts';
 
 export const previewWorkflowType = 'kfDefPreviewWorkflow';
 
@@ -49,7 +48,7 @@ export interface ApplicationPreview {
   /** Empty for the objects that belong to no application. */
   name: string;
   /** Why it did not render. */
-  error?: Pick<Problem, 'reason' | 'message'>;
+  error?: { reason: string; message: string };
   objects: ObjectPreview[];
 }
 

@@ -1,8 +1,9 @@
+import type { Reason } from './reasons.ts';
+
 /** Why work is not done. `pending` should end by itself; `failed` needs a person or a change. */
 export interface Problem {
   type: 'pending' | 'failed';
-  /** One word in PascalCase, listed in docs/reasons.md. */
-  reason: string;
+  reason: Reason;
   /** Names the thing, the cause and, where there is one, the remedy. */
   message: string;
   /** The earliest time worth another try, as when a server sent `Retry-After`. */
@@ -12,11 +13,11 @@ export interface Problem {
 /** What a step answers. */
 export type Outcome<T> = { type: 'done'; value: T } | Problem;
 
-export function pending(reason: string, message: string, retryAfterMs?: number): Problem {
+export function pending(reason: Reason, message: string, retryAfterMs?: number): Problem {
   return { type: 'pending', reason, message, ...(retryAfterMs === undefined ? {} : { retryAfterMs }) };
 }
 
-export function failed(reason: string, message: string): Problem {
+export function failed(reason: Reason, message: string): Problem {
   return { type: 'failed', reason, message };
 }
 

@@ -2,7 +2,7 @@ import { existsSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';
-import { HealthRules } from '../engine/objects/health/rules.ts';
+import { type HealthRule, HealthRules } from '../engine/objects/health/rules.ts';
 import type { Plugin } from '../engine/plugins/api.ts';
 import type { Services } from '../engine/services.ts';
 import { parseDuration } from '../kfdef/duration.ts';
@@ -22,7 +22,7 @@ export async function loadPlugins(modules: string[]): Promise<Pick<Services, 'pl
     }
   }
   const rules = [...plugins.values()].flatMap(({ healthRules = {} }) => Object.entries(healthRules));
-  return { plugins, health: new HealthRules(Object.fromEntries(rules)) };
+  return { plugins, health: new HealthRules(Object.fromEntries(rules) as Record<string, HealthRule>) };
 }
 
 async function load(module: string): Promise<Plugin> {

@@ -4,7 +4,7 @@ import { showsRollout, type Standing } from './phases.ts';
 import { openHookOf } from './plugin-tasks.ts';
 import { hasTimedOut, isSuspended, type PluginState, type State } from './state.ts';
 
-type Cause = Pick<Problem, 'reason' | 'message'>;
+type Cause = Pick<Condition, 'reason' | 'message'>;
 
 const progressing = (message: string): Problem => pending('Progressing', message);
 

@@ -1,8 +1,9 @@
 import { failed, messageOf, pending, type Problem, ProblemError } from '../../kfdef/problem.ts';
+import type { Reason } from '../../kfdef/reasons.ts';
 import { KubeError } from '../../kube/errors.ts';
 
 interface Rule {
-  reason: string;
+  reason: Reason;
   type: Problem['type'];
   /** Matched against the server's message. */
   cause?: RegExp;

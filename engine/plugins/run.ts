@@ -6,6 +6,9 @@ import type { Plugin, StepContext, StepResult } from './api.ts';
 
 export type Hook = 'before' | 'after' | 'cleanUp';
 
+/** A plugin is free to make up a reason, which is shown as it is though it is no `Reason`. */
+type HookResult = Extract<StepResult, { type: 'done' }> | Problem;
+
 const mostParameterChars = 64 * 1024;
 
 /**
@@ -17,7 +20,7 @@ export async function runHook(
   hook: Hook,
   context: Omit<StepContext, 'secret'>,
   secretOf: (name: string) => string | Problem,
-): Promise<StepResult> {
+): Promise<HookResult> {
   const revealed: string[] = [];
   const secret = (name: string): string => {
     const value = secretOf(name);
@@ -36,7 +39,7 @@ export async function runHook(
   return checked.type === 'done' ? checked : { ...checked, message: redact(checked.message, revealed) };
 }
 
-function check(result: unknown, secrets: string[]): StepResult {
+function check(result: unknown, secrets: string[]): HookResult {
   const { type, reason, message, parameters = {} } = isMap(result) ? result : {};
   if ((type === 'pending' || type === 'failed') && typeof reason === 'string' && typeof message === 'string')
     return result as Problem;
@@ -49,5 +52,5 @@ function check(result: unknown, secrets: string[]): StepResult {
   }
   if (redact(text, secrets) !== text)
     return failed('PluginFailed', 'it gave a secret as a parameter, which Temporal would store');
-  return result as StepResult;
+  return result as HookResult;
 }

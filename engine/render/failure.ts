@@ -1,7 +1,6 @@
 import { distance } from 'fastest-levenshtein';
 import { failed, ProblemError } from '../../kfdef/problem.ts';
-
-type Reason = 'BuildFailed' | 'PathNotFound' | 'OutsideRepo' | 'PluginRefused' | 'LimitExceeded' | 'SubstitutionFailed';
+import type { Reason } from '../../kfdef/reasons.ts';
 
 export function failure(reason: Reason, message: string): ProblemError {
   return new ProblemError(failed(reason, message));
