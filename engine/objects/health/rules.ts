@@ -130,7 +130,7 @@ function definition(object: KubeObject): Problem | undefined {
   return condition(object, 'Established', 'True') ? undefined : notReady('not established');
 }
 
-function apiService(object: KubeObject): Problem | undefined {
+function availability(object: KubeObject): Problem | undefined {
   const available = condition(object, 'Available');
   return available?.status === 'True' ? undefined : notReady(available ? explain(available) : 'not available');
 }
@@ -166,7 +166,9 @@ const builtInRules: Record<string, HealthRule> = {
   '/PersistentVolumeClaim': claim,
   '/Service': service,
   'apiextensions.k8s.io/CustomResourceDefinition': definition,
-  'apiregistration.k8s.io/APIService': apiService,
+  'apiregistration.k8s.io/APIService': availability,
+  // Unlike most custom resources, a KfDef without a status is not ready: nothing of it is installed yet.
+  'kfdef.apps.kubeflow.org/KfDef': observed(availability),
 };
 
 /** The table of health rules, by `group/Kind`. */

@@ -15,6 +15,7 @@ const claim = object('v1', 'PersistentVolumeClaim');
 const service = object('v1', 'Service');
 const crd = object('apiextensions.k8s.io/v1', 'CustomResourceDefinition');
 const apiService = object('apiregistration.k8s.io/v1', 'APIService');
+const kfDef = object('kfdef.apps.kubeflow.org/v1', 'KfDef');
 const widget = object('example.com/v1', 'Widget');
 const conditions = (type, status, more = {}) => ({ conditions: [{ type, status, ...more }] });
 const ready = (count) => ({ replicas: count, updatedReplicas: count, readyReplicas: count, availableReplicas: count });
@@ -68,6 +69,11 @@ const cases = {
   crdEstablished: [crd(conditions('Established', 'True')), 'healthy'],
   crdWithTakenName: [crd(conditions('NamesAccepted', 'False')), 'failed NamesNotAccepted'],
   apiServiceDown: [apiService(conditions('Available', 'False')), 'pending NotReady'],
+  kfDefWithNoStatus: [kfDef(), 'pending NotObserved'],
+  kfDefWithNoConditions: [kfDef({ observedGeneration: 2 }), 'pending NotReady'],
+  kfDefOfOlderGeneration: [kfDef({ observedGeneration: 1, ...conditions('Available', 'True') }), 'pending NotObserved'],
+  kfDefUnavailable: [kfDef({ observedGeneration: 2, ...conditions('Available', 'False') }), 'pending NotReady'],
+  kfDefAvailable: [kfDef({ observedGeneration: 2, ...conditions('Available', 'True') }), 'healthy'],
   widgetWithNoStatus: [widget(), 'healthy'],
   widgetWithOddStatus: [widget({ conditions: 'none' }), 'healthy'],
   widgetOfOlderGeneration: [widget({ observedGeneration: 1, ...conditions('Ready', 'True') }), 'pending NotObserved'],
