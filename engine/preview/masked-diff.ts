@@ -2,8 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { structuredPatch, type StructuredPatchHunk } from 'diff';
 import { dump } from 'js-yaml';
 import { field, isMap, type KubeObject } from '../../kube/object.ts';
-import { secretValuesOf } from '../objects/mask.ts';
-import { formsOf, hidden, replaceForms } from './sensitive.ts';
+import { formsOf, hidden, replaceForms, secretValuesOf } from '../objects/mask.ts';
 import { contentOf, counterpart } from '../plan/shapes.ts';
 
 /** A copy of a manifest of any age, so that there is no knowing what to mask in it. */
@@ -66,7 +65,7 @@ class Masker {
   ) {
     this.isSecret = sides.some((side) => field(side, 'kind') === 'Secret' && field(side, 'apiVersion') === 'v1');
     const own = sides.flatMap((side) => (side ? secretValuesOf(side) : [])).filter((value) => value.length > 2);
-    this.annotationForms = [...forms, ...own.flatMap(formsOf)];
+    this.annotationForms = [...forms, ...own.flatMap((value) => formsOf(value))];
   }
 
   /** @param successor what will stand in its place */

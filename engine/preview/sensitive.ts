@@ -1,50 +1,6 @@
 import type { ReportedObject } from '../../kfdef/preview.ts';
 import { shorten } from '../sync/report.ts';
-import { redact } from '../objects/mask.ts';
-
-export const hidden = '***';
-
-/** A shorter value, such as `true` or `8080`, is hidden only in the application that it was substituted into. */
-const distinctive = 5;
-
-/** A value as it is, and as it would stand inside JSON, a URL or base64, and its lines. */
-export function formsOf(value: string): string[] {
-  const escaped = JSON.stringify(value).slice(1, -1);
-  const asGo = escaped.replace(/[<>&]/g, (character) => `\\u00${character.charCodeAt(0).toString(16)}`);
-  const bytes = Buffer.from(value);
-  const lines = value.split('\n').map((line) => line.trim());
-  return [
-    value,
-    escaped,
-    asGo,
-    JSON.stringify(escaped).slice(1, -1),
-    encodeURIComponent(bytes.toString()),
-    bytes.toString('base64'),
-    ...lines.filter((line) => line.length >= distinctive || line === value.trim()),
-  ].filter(Boolean);
-}
-
-/** Replaces each stretch of a text that is covered by the forms, however they overlap. */
-export function replaceForms(text: string, forms: string[], replace: (found: string) => string): string {
-  const isWordAt = (index: number): boolean => /[a-z0-9]/i.test(text[index] ?? '');
-  const spans: [number, number][] = [];
-  for (const form of forms) {
-    for (let at = text.indexOf(form); at >= 0; at = text.indexOf(form, at + 1)) {
-      // One or two characters are part of too many words.
-      if (form.length > 2 || !(isWordAt(at - 1) || isWordAt(at + form.length))) spans.push([at, at + form.length]);
-    }
-  }
-  const merged: typeof spans = [];
-  for (const span of spans.sort(([a], [b]) => a - b)) {
-    const last = merged.at(-1);
-    if (last && span[0] < last[1]) last[1] = Math.max(last[1], span[1]);
-    else merged.push(span);
-  }
-  const pieces = merged.map(
-    ([from, to], i) => text.slice(merged[i - 1]?.[1] ?? 0, from) + replace(text.slice(from, to)),
-  );
-  return pieces.join('') + text.slice(merged.at(-1)?.[1] ?? 0);
-}
+import { distinctiveLength, formsOf, hidden, redact, replaceForms } from '../objects/mask.ts';
 
 /** The values that a report may not show. */
 export class Sensitive {
@@ -56,7 +12,8 @@ export class Sensitive {
     const own = this.byApplication.get(application) ?? new Set();
     this.byApplication.set(application, own);
     for (const value of substituted) {
-      for (const form of formsOf(value)) (value.length >= distinctive ? this.everywhere : own).add(form);
+      // A short value, such as `true` or `8080`, is hidden only in the application that it was substituted into.
+      for (const form of formsOf(value)) (value.length >= distinctiveLength ? this.everywhere : own).add(form);
     }
     for (const value of ofSecrets) this.ofSecrets.add(value);
   }

@@ -1,9 +1,8 @@
 // Turns kustomize's errors, which are long and quote their input, into ones that may go into a status or a log.
 import { posix } from 'node:path';
+import { hidden, redact } from '../objects/mask.ts';
 import type { Stage } from './stage.ts';
 import { decode } from './yaml.ts';
-
-const hidden = '***';
 
 export function diagnose(stderr: string, stage: Stage, directory: string, sensitive: Iterable<string>): string {
   const error = stderr.slice(Math.max(0, stderr.search(/^(Error|panic): /m))).replace(/^Error: /, '');
@@ -14,13 +13,13 @@ export function diagnose(stderr: string, stage: Stage, directory: string, sensit
     (text, [pattern, replacement]) => text.replace(pattern, replacement),
     innermost ? error.slice(innermost.index + innermost[0].length) : error,
   );
-  const masked = mask(stage.explainPaths(cause, directory), [...sensitive, ...secretsIn(stage)]);
+  const masked = redact(stage.explainPaths(cause, directory), [...sensitive, ...secretsIn(stage)], 1);
   const message = (where + masked).replace(/\s+/g, ' ').trim();
   return message.length > 1500 ? `${message.slice(0, 1000)} … ${message.slice(-500)}` : message;
 }
 
 /**
- * Drops noise, and the forms in which kustomize and Go print their input: folded or cut, it escapes `mask`.
+ * Drops noise, and the forms in which kustomize and Go print their input: folded or cut, a value escapes `redact`.
  * A quotation may lack its end, since only the start of a long message is kept.
  */
 const tidyings: [RegExp, string][] = [
@@ -43,27 +42,6 @@ const tidyings: [RegExp, string][] = [
   [/line \[[\d ]+\] has invalid utf8.*/s, 'a line is not valid UTF-8'],
   [/(is out of bounds for value) .*/s, `$1 ${hidden}`],
 ];
-
-/** Hides values as they are, escaped, in base64, and line by line. */
-export function mask(text: string, values: Iterable<string>): string {
-  const forms = new Set<string>();
-  for (const value of values) {
-    const escaped = JSON.stringify(value).slice(1, -1);
-    const twice = JSON.stringify(escaped).slice(1, -1);
-    for (const form of [value, escaped, twice, Buffer.from(value).toString('base64'), ...value.split('\n')]) {
-      if (form.trim() && text.includes(form.trim())) forms.add(form.trim());
-    }
-  }
-  if (forms.size === 0) return text;
-  // A short value is hidden only where it stands alone, or a password of "e" would leave nothing to read.
-  const patterns = [...forms]
-    .sort((a, b) => b.length - a.length)
-    .map((form) => {
-      const literal = form.slice(0, 4096).replace(/[\\^$.*+?()[\]{}|]/g, '\\$&');
-      return form.length < 6 ? `(?<![A-Za-z\\d])${literal}(?![A-Za-z\\d])` : literal;
-    });
-  return text.replace(new RegExp(patterns.join('|'), 'g'), hidden);
-}
 
 /** Whatever may be a Secret's value. It goes by the text, since the file at fault may not parse. */
 function secretsIn(stage: Stage): string[] {

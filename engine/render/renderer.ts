@@ -8,7 +8,7 @@ import { Flights } from '../sources/flights.ts';
 import type { SourceRequest, Sources } from '../sources/sources.ts';
 import { sha256 } from '../objects/digest.ts';
 import { Builder } from './builder.ts';
-import { mask } from './diagnosis.ts';
+import { redact } from '../objects/mask.ts';
 import { Effects } from './effects.ts';
 import type { Fields } from './kustomization.ts';
 import { type Plan, planBuild } from './plan.ts';
@@ -75,7 +75,7 @@ export class Renderer {
   async render(request: RenderRequest, signal?: AbortSignal): Promise<Rendered> {
     signal?.throwIfAborted();
     const substitution = new Substitution(request.values ?? {});
-    const hide = (text: string): string => mask(text, substitution.used);
+    const hide = (text: string): string => redact(text, substitution.used, 1);
     try {
       const { configs } = request.recipe;
       const recipe = {

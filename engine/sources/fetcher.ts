@@ -11,7 +11,7 @@ import { connect } from './git-access.ts';
 import { exportCommit, isCommit, lookUp } from './git.ts';
 import { download, type Access, type Validators } from './http.ts';
 import { formatBytes, tooLarge, type FetchLimits } from './limits.ts';
-import { redact, shown, type Credentials } from './network.ts';
+import { sanitize, shown, type Credentials } from './network.ts';
 import { Pacer } from './pacer.ts';
 import type { Policy } from './policy.ts';
 import { Snapshots } from './snapshots.ts';
@@ -98,7 +98,7 @@ export class Fetcher {
       if (abort.signal.aborted) throw abort.signal.reason;
       if (!(error instanceof ProblemError)) throw error;
       // A server chooses where it redirects and what its entries are called, and messages quote both.
-      throw new ProblemError({ ...error.problem, message: redact(error.message, origin.credentials).slice(0, 2000) });
+      throw new ProblemError({ ...error.problem, message: sanitize(error.message, origin.credentials).slice(0, 2000) });
     } finally {
       clearTimeout(deadline);
     }

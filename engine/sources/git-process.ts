@@ -3,7 +3,7 @@ import { failed, pending, ProblemError, type Problem } from '../../kfdef/problem
 import { codeOf } from './disk.ts';
 import type { Access } from './http.ts';
 import { tooLarge } from './limits.ts';
-import { redact } from './network.ts';
+import { sanitize } from './network.ts';
 
 export interface GitContext extends Access {
   /** The repository, for messages. */
@@ -105,7 +105,7 @@ export function runGit(args: string[], context: GitContext, { onOutput, watch }:
 
 function errorOf(complaints: string, status: number | null, { url, credentials }: GitContext): Error {
   const lines = complaints.split(/[\r\n]+/).filter((line) => !noise.test(line));
-  const said = redact(lines.join('\n'), credentials);
+  const said = sanitize(lines.join('\n'), credentials);
   if (lines.some((line) => !line.startsWith('remote:') && /no space left|disk quota|out of diskspace/i.test(line))) {
     return Object.assign(new Error(said), { code: 'ENOSPC' });
   }

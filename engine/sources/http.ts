@@ -6,7 +6,7 @@ import { failed, messageOf, pending, ProblemError, type Problem } from '../../kf
 import { sha256 } from '../objects/digest.ts';
 import { codeOf, isDiskFull, privateFile, writeAll } from './disk.ts';
 import { formatBytes, tooLarge, type FetchLimits } from './limits.ts';
-import { authoritiesFor, authorizationOf, proxyFor, redact, shown, type Credentials } from './network.ts';
+import { authoritiesFor, authorizationOf, proxyFor, sanitize, shown, type Credentials } from './network.ts';
 
 /** What every network fetch is given. */
 export interface Access {
@@ -171,7 +171,7 @@ function retryAfterOf(reply: Reply): number | undefined {
 
 function faultOf(error: unknown, url: string, { credentials, limits }: Access): Problem {
   const code = codeOf(error);
-  const cause = redact(messageOf(error) || code, credentials);
+  const cause = sanitize(messageOf(error) || code, credentials);
   if (/CERT|SELF_SIGNED|UNABLE_TO_VERIFY/.test(code)) {
     const remedy = "for a private authority, set ca.crt in the repo's Secret or NODE_EXTRA_CA_CERTS on the worker";
     return failed('SourceUntrusted', `the certificate of ${shown(url)} is not trusted (${cause}); ${remedy}`);

@@ -2,6 +2,7 @@ import fs from 'node:fs';
 import net from 'node:net';
 import tls from 'node:tls';
 import { failed, ProblemError } from '../../kfdef/problem.ts';
+import { hidden, redact } from '../objects/mask.ts';
 import { endpointOf } from './policy.ts';
 
 /** The data of a `secretRef` Secret, under Flux's key names. */
@@ -30,18 +31,13 @@ function basicOf(credentials: Credentials): string | undefined {
   return username || password ? Buffer.from(`${username || 'git'}:${password}`).toString('base64') : undefined;
 }
 
-/** Masks credentials in text that a server or a program wrote, and what could drive a terminal. */
-export function redact(text: string, credentials: Credentials): string {
+/** Makes what a server or a program wrote fit for a message: no credentials, and no control characters. */
+export function sanitize(text: string, credentials: Credentials): string {
   const secrets = ['bearerToken', 'password', 'identity', ...(credentials.password ? [] : ['username'])]
-    .flatMap((key) => valueOf(credentials, key).split('\n'))
-    .concat(basicOf(credentials) ?? [])
-    .flatMap((secret) => [secret, new URLSearchParams({ '': secret }).toString().slice(1)])
-    .map((secret) => secret.trim())
-    .filter((secret) => secret.length >= shortestSecret)
-    .sort((a, b) => b.length - a.length);
-  return secrets
-    .reduce((masked, secret) => masked.replaceAll(secret, '***'), text)
-    .replace(/\/\/[^/\s]*:[^/\s]*@/g, '//***@')
+    .map((key) => valueOf(credentials, key))
+    .concat(basicOf(credentials) ?? []);
+  return redact(text, secrets, shortestSecret)
+    .replace(/\/\/[^/\s]*:[^/\s]*@/g, `//${hidden}@`)
     .replace(/\p{Cc}+/gu, ' ')
     .trim();
 }
