@@ -39,12 +39,19 @@ export async function follow(
   else process.once('SIGINT', interrupt);
   let status: Status | undefined;
   let request: RequestStatus | undefined;
+  let stuckMessage: string | undefined;
   try {
     return await session.client.wait(receipt, {
       until,
       signal: stop.signal,
-      onObstacle: (obstacle) => progress.warn(obstacleText(obstacle, kfDef, session.address)),
-      onStatus: (...seen) => progress.update(...([status, request] = seen)),
+      onObstacle(obstacle, message) {
+        stuckMessage = message;
+        progress.warn(obstacleText(obstacle, kfDef, session.address, message));
+      },
+      onStatus(...seen) {
+        stuckMessage = undefined;
+        progress.update(...([status, request] = seen));
+      },
     });
   } catch (error) {
     const causes = (status ? causesOf(status) : []).map((cause) => `- ${oneLine(cause)}`);
@@ -55,9 +62,11 @@ export async function follow(
         until === 'done'
           ? `the ${receipt.signal} of ${titleOf(kfDef)} has not ended`
           : `${titleOf(kfDef)} is not ${until === 'applied' ? 'Applied' : 'Available'}`;
+      const timedOut = `timed out after ${formatDuration(timeoutMs)}: ${goal}`;
+      if (stuckMessage) throw new CommandError([timedOut, `- ${oneLine(stuckMessage)}`], 1);
       const held = request?.outcome === 'Accepted' && request.message ? [`- ${oneLine(request.message)}`] : [];
       const reasons = status ? [...held, ...causes] : ['- no worker has answered'];
-      throw new CommandError([`timed out after ${formatDuration(timeoutMs)}: ${goal}`, ...reasons, goesOn], 1);
+      throw new CommandError([timedOut, ...reasons, goesOn], 1);
     }
     if (!(error instanceof KfkeepError)) throw error;
     if (error.reason === 'Degraded') throw new CommandError([`${titleOf(kfDef)} is Degraded`, ...causes, goesOn], 1);

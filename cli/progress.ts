@@ -13,12 +13,13 @@ export function workerRemedy(cluster: string): string {
   return `\`${workerCommandFor(cluster)}\`, or \`kfkeep up\` for a sandbox`;
 }
 
-export function obstacleText(obstacle: Obstacle, { cluster }: KfDefId, address: string): string {
+export function obstacleText(obstacle: Obstacle, { cluster }: KfDefId, address: string, message = ''): string {
   const remedy = workerRemedy(cluster);
   return {
     NoWorker: `no worker serves cluster ${cluster}: start one with ${remedy}. Still waiting.`,
     WorkerSilent: `no worker of cluster ${cluster} answers: if none runs, start one with ${remedy}. Still waiting.`,
     TemporalUnreachable: `Temporal at ${address} cannot be reached. Still waiting.`,
+    WorkflowStuck: `${message}. Still waiting.`,
   }[obstacle];
 }
 

@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { KfDefId } from '../kfdef/identity.ts';
 import type { ReportedStatus } from '../client/client.ts';
+import { asStuck } from '../client/stuck.ts';
 import { changeLines } from './draw/applications.ts';
 import { drawStatus, headlineOf, stateOf } from './draw/status.ts';
 import { isLive, LiveArea } from './draw/live.ts';
@@ -36,7 +37,8 @@ export function watchStatus(id: KfDefId, format?: Format): Promise<void> {
     };
     await show(await session.client.status(id));
     const statuses = session.client.watch(id, {
-      onObstacle(obstacle) {
+      onObstacle(obstacle, message) {
+        if (message && shown) return void show(asStuck(shown, { message }));
         const text = obstacleText(obstacle, id, session.address);
         if (!live || !shown) return warn(text);
         live.draw([`warning: ${oneLine(text)}`, ...draw(session, shown, live.height - 2)]);

@@ -22,6 +22,7 @@ import type { RequestStatus, Status } from '../kfdef/status.ts';
 import { ofExisting, queryStatus } from './calls.ts';
 import { KfkeepError } from './error.ts';
 import { Inquiry } from './previews.ts';
+import { asListed, asStuck, findStuck } from './stuck.ts';
 import { type Goal, verdictOf } from './verdict.ts';
 import { type WatchOptions, watchStatus } from './watch.ts';
 
@@ -50,7 +51,7 @@ export interface WaitOptions extends WatchOptions {
 
 export interface ReportedStatus extends Status {
   /** Set if no worker gave this status, so that it may be old and its lists cut short: says why. */
-  lastKnown?: 'NoWorker' | 'WorkflowEnded';
+  lastKnown?: 'NoWorker' | 'WorkflowEnded' | 'WorkflowStuck';
 }
 
 const defaultGoals: Partial<Record<SignalName, Goal>> = {
@@ -147,28 +148,34 @@ export class KfkeepClient {
   async status(id: KfDefId, { timeoutMs = 2000 }: { timeoutMs?: number } = {}): Promise<ReportedStatus> {
     const handle = this.#temporal.workflow.getHandle<() => Promise<Status>>(workflowIdOf(id));
     const stop = new AbortController();
-    const answer = queryStatus(this.#temporal, id, timeoutMs, stop.signal).catch(() => undefined);
+    const answer = queryStatus(this.#temporal, id, timeoutMs, stop.signal);
+    // It is not awaited if the workflow has ended.
+    answer.catch(() => undefined);
     try {
       const { status, memo } = await ofExisting(id, handle.describe());
       if (status.name === 'COMPLETED') return await handle.result();
       const ended = status.name !== 'RUNNING' && status.name !== 'CONTINUED_AS_NEW';
       if (ended) return { ...statusIn(memo, id), lastKnown: 'WorkflowEnded' };
-      return (await answer) ?? { ...statusIn(memo, id), lastKnown: 'NoWorker' };
+      return await answer.catch(async (error: unknown): Promise<ReportedStatus> => {
+        const stuck = await findStuck(this.#temporal, id, error);
+        return stuck ? asStuck(statusIn(memo, id), stuck) : { ...statusIn(memo, id), lastKnown: 'NoWorker' };
+      });
     } finally {
       stop.abort();
     }
   }
 
   /** The last known status of every KfDef that is kept. It needs no worker, and is abridged. */
-  async list({ cluster, namespace }: { cluster?: string; namespace?: string } = {}): Promise<Status[]> {
+  async list({ cluster, namespace }: { cluster?: string; namespace?: string } = {}): Promise<ReportedStatus[]> {
     const query = `WorkflowType = '${workflowType}' AND ExecutionStatus = 'Running'`;
     const found = new Map<string, Status>();
     // Each entry carries its status, and a reply may have 4 MiB.
-    for await (const { workflowId, memo } of this.#temporal.workflow.list({ query, pageSize: 50 })) {
+    for await (const entry of this.#temporal.workflow.list({ query, pageSize: 50 })) {
+      const { workflowId, memo } = entry;
       const id = parseWorkflowId(workflowId);
       if (!id || id.cluster !== (cluster ?? id.cluster) || id.namespace !== (namespace ?? id.namespace)) continue;
       // Around a continue-as-new two runs may be listed, the newer first.
-      if (!found.has(workflowId)) found.set(workflowId, statusIn(memo, id));
+      if (!found.has(workflowId)) found.set(workflowId, asListed(statusIn(memo, id), entry));
     }
     return [...found].sort(([a], [b]) => (a < b ? -1 : 1)).map(([, status]) => status);
   }
@@ -205,7 +212,7 @@ async function check(kfDef: unknown): Promise<KfDef> {
 }
 
 /** A workflow that no worker has run yet has no memo. */
-function statusIn(memo: Record<string, unknown> | undefined, id: KfDefId): Status {
+export function statusIn(memo: Record<string, unknown> | undefined, id: KfDefId): Status {
   const lists = { conditions: [], applications: [], requests: [], warnings: [], history: [], sources: [] };
   const known = memo?.[statusMemo] as Partial<Status> | undefined;
   return { ...id, generation: 0, observedGeneration: 0, suspended: false, ...lists, ...known };

@@ -7,6 +7,7 @@ import { type Page, previewBasisQuery, previewWorkflowType, type Question, type 
 import { messageOf, type Outcome } from '../kfdef/problem.ts';
 import { grpcErrorOf, isNamed, longPoll, notFound, within } from './calls.ts';
 import { KfkeepError } from './error.ts';
+import { findStuck } from './stuck.ts';
 import { type Obstacle, obstacleOf, type WatchOptions } from './watch.ts';
 
 const callMs = 3000;
@@ -37,7 +38,13 @@ export class Inquiry {
       throw new KfkeepError('NoWorker', `no worker serves cluster ${id.cluster}`);
     }
     const handle = temporal.workflow.getHandle(workflowIdOf(id));
-    const basis = isKept ? await this.#persist(() => handle.query(previewBasisQuery), options.signal) : undefined;
+    const throwIfStuck = async (error: unknown): Promise<void> => {
+      const stuck = await findStuck(temporal, id, error, options.signal);
+      if (stuck) throw new KfkeepError('Degraded', `KfDef ${id.namespace}/${id.name} is Degraded: ${stuck.message}`);
+    };
+    const basis = isKept
+      ? await this.#persist(() => handle.query(previewBasisQuery), options.signal, throwIfStuck)
+      : undefined;
 
     for (let restarts = 0; restarts <= mostRestarts; restarts++) {
       const { digest, pages, data } = await this.#page({ id, question, basis, page: 0 });
@@ -118,7 +125,11 @@ export class Inquiry {
   }
 
   /** Repeats a query until a worker answers it. */
-  async #persist<T>(query: () => Promise<T>, signal: AbortSignal | undefined): Promise<T> {
+  async #persist<T>(
+    query: () => Promise<T>,
+    signal: AbortSignal | undefined,
+    onError?: (error: unknown) => Promise<void>,
+  ): Promise<T> {
     const { temporal, id, options } = this;
     for (const deadline = Date.now() + patienceMs; ; await sleep(300)) {
       try {
@@ -127,6 +138,7 @@ export class Inquiry {
         return answer;
       } catch (error) {
         signal?.throwIfAborted();
+        await onError?.(error);
         if (!mayPass(error)) throw error;
         const obstacle = await obstacleOf(temporal, id, signal);
         signal?.throwIfAborted();

@@ -5,15 +5,16 @@ import { messageOf } from '../kfdef/problem.ts';
 import type { Status } from '../kfdef/status.ts';
 import { isAccessRefused, isNamed, longPoll, ofExisting, queryStatus, within } from './calls.ts';
 import { KfkeepError } from './error.ts';
+import { findStuck } from './stuck.ts';
 
 /** Why no status can be had for now. */
-export type Obstacle = 'NoWorker' | 'WorkerSilent' | 'TemporalUnreachable';
+export type Obstacle = 'NoWorker' | 'WorkerSilent' | 'TemporalUnreachable' | 'WorkflowStuck';
 
 export interface WatchOptions {
   /** Stops the watching, never the workflow. Its reason is thrown. */
   signal?: AbortSignal;
-  /** Called when the reason changes for which no status can be had. Watching goes on. */
-  onObstacle?: (obstacle: Obstacle) => void;
+  /** Called when the reason changes for which no status can be had. Watching goes on. `WorkflowStuck` has a message. */
+  onObstacle?: (obstacle: Obstacle, message?: string) => void;
 }
 
 const queryMs = 3000;
@@ -36,8 +37,10 @@ export async function* watchStatus(temporal: Client, id: KfDefId, options: Watch
   try {
     for (let pollMs = fastestPollMs; !end; pollMs = Math.min(slowestPollMs, pollMs * 1.05)) {
       options.signal?.throwIfAborted();
+      let queryError: unknown;
       const status = await ofExisting(id, queryStatus(temporal, id, queryMs, stop.signal)).catch((error: unknown) => {
         if (error instanceof KfkeepError || isAccessRefused(error)) throw error;
+        queryError = error;
         return undefined;
       });
       if (status) {
@@ -45,10 +48,11 @@ export async function* watchStatus(temporal: Client, id: KfDefId, options: Watch
         yield status;
       } else {
         failures += 1;
-        const obstacle = await obstacleOf(temporal, id, stop.signal);
+        const stuck = await findStuck(temporal, id, queryError, stop.signal);
+        const obstacle = stuck ? 'WorkflowStuck' : await obstacleOf(temporal, id, stop.signal);
         // One slow answer from a busy worker is no news.
         if (!stop.signal.aborted && obstacle !== reported && (obstacle !== 'WorkerSilent' || failures > 1)) {
-          options.onObstacle?.((reported = obstacle));
+          options.onObstacle?.((reported = obstacle), stuck?.message);
         }
       }
       await sleep(status ? pollMs : slowestPollMs, undefined, { signal: stop.signal }).catch(() => {});

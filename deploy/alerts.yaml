@@ -9,6 +9,12 @@ groups:
         labels: { severity: critical }
         annotations:
           summary: '{{ $labels.kfdef }} needs a person. "kfkeep status" names the cause.'
+      - alert: KfDefStuck
+        expr: max by (kfdef) (kfkeep_kfdef_stuck) == 1
+        for: 2m
+        labels: { severity: critical }
+        annotations:
+          summary: 'No worker can run the workflow of {{ $labels.kfdef }}. "kfkeep status" has the failure and the remedy.'
       - alert: KfDefNotAvailable
         expr: |
           max by (kfdef) (kfkeep_kfdef_condition{type="Available"}) == 0

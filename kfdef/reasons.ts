@@ -82,6 +82,7 @@ export const reasons = [
   'WrongCluster',
   'TakenOver',
   'WouldStrand',
+  'WorkflowStuck',
   'NoKfDef',
   // The operator
   'InvalidKfDef',

@@ -1,5 +1,7 @@
 import type { Client } from '@temporalio/client';
-import { taskQueueOf, workflowType } from '../kfdef/identity.ts';
+import { statusIn } from '../client/client.ts';
+import { asListed, stuckMessageOf } from '../client/stuck.ts';
+import { parseWorkflowId, taskQueueOf, workflowType } from '../kfdef/identity.ts';
 import { statusMemo } from '../kfdef/messages.ts';
 import type { Status } from '../kfdef/status.ts';
 
@@ -33,10 +35,13 @@ export class Roster {
     const query = `WorkflowType = "${workflowType}" AND ExecutionStatus = "Running" AND TaskQueue = ${queue}`;
     const statuses = new Map<string, Status>();
     // Small pages, since each entry carries a status and a reply may have 4 MiB.
-    for await (const { workflowId, memo } of this.client.workflow.list({ query, pageSize: 50 })) {
-      const status = memo?.[statusMemo] as Status | undefined;
+    for await (const entry of this.client.workflow.list({ query, pageSize: 50 })) {
+      const { workflowId, memo } = entry;
+      const id = parseWorkflowId(workflowId);
       // Around a continue-as-new two runs may be listed, the newer first.
-      if (status && !statuses.has(workflowId)) statuses.set(workflowId, status);
+      if (!id || statuses.has(workflowId)) continue;
+      const status = asListed(statusIn(memo, id), entry);
+      if (memo?.[statusMemo] || stuckMessageOf(status)) statuses.set(workflowId, status);
     }
     return statuses;
   }

@@ -1,4 +1,5 @@
 import type { Command } from 'commander';
+import { conditionOf } from '../../kfdef/status.ts';
 import { CommandError } from '../errors.ts';
 import { addExamples, outputOption } from '../options.ts';
 import { type Format, print, printData } from '../output.ts';
@@ -13,10 +14,11 @@ export function addHistory(program: Command): void {
     const [{ withSession }, { drawHistory }] = await Promise.all([import('../session.ts'), import('../draw/lists.ts')]);
     const status = await withSession(({ client }) => client.status(id));
     if (status.lastKnown) {
-      const remedy =
-        status.lastKnown === 'NoWorker'
-          ? `no worker has answered: start one with \`${workerCommandFor(id.cluster)}\``
-          : 'its workflow has ended: apply the KfDef again';
+      const remedy = {
+        NoWorker: `no worker has answered: start one with \`${workerCommandFor(id.cluster)}\``,
+        WorkflowEnded: 'its workflow has ended: apply the KfDef again',
+        WorkflowStuck: conditionOf(status, 'Degraded')?.message,
+      }[status.lastKnown];
       throw new CommandError(`cannot read the history of ${titleOf(id)}, since ${remedy}`, 1);
     }
     if (options.output) return printData(status.history, options.output);

@@ -7,6 +7,7 @@ import {
   summaryOf,
 } from '../../kfdef/status.ts';
 import type { ReportedStatus } from '../../client/client.ts';
+import { stuckMessageOf } from '../../client/stuck.ts';
 import { drawApplications } from './applications.ts';
 import {
   causeText,
@@ -31,12 +32,15 @@ const summaryStyles: Record<Summary, Style> = {
 };
 
 export function stateOf(status: Status): { text: string; style: Style } {
+  if (stuckMessageOf(status)) return { text: 'Degraded', style: summaryStyles.Degraded };
   const summary = summaryOf(status);
   return { text: status.deletion ?? summary, style: summaryStyles[summary] };
 }
 
 /** What stands between a KfDef and Available, in one line. */
 export function headlineOf(status: Status): string {
+  const stuck = stuckMessageOf(status);
+  if (stuck) return stuck;
   if (status.plan) return `plan ${status.plan.id} waits for approval`;
   if (status.conditions.length === 0) return 'no worker has taken it up yet';
   const condition = [conditionOf(status, 'Degraded'), conditionOf(status, 'Pending')].find((c) => c?.status === 'True');
@@ -69,6 +73,9 @@ export function causesOf(status: Status, most = 10): string[] {
 
 function drawLastKnown({ lastKnown, cluster }: ReportedStatus, screen: Screen): string[] {
   if (!lastKnown) return [];
+  if (lastKnown === 'WorkflowStuck') {
+    return paragraph('Nothing is applied or repaired. The rest is the last known status.', screen, 'yellow');
+  }
   const [cause, command] =
     lastKnown === 'NoWorker'
       ? ['no worker answered. If none runs, start one:', workerCommandFor(cluster)]
@@ -87,7 +94,11 @@ export function drawStatus(
   const last = status.requests.at(-1);
   const above = [
     [
-      ...paragraph(`${titleOf(status)} is ${text}${status.lastKnown ? ' (last known)' : ''}`, screen, style),
+      ...paragraph(
+        `${titleOf(status)} is ${text}${status.lastKnown && !stuckMessageOf(status) ? ' (last known)' : ''}`,
+        screen,
+        style,
+      ),
       ...causesOf(status).flatMap((cause) => item(cause, screen)),
     ],
     drawLastKnown(status, screen),

@@ -10,6 +10,8 @@ export interface CommandOptions {
   /** Added to this process's environment. `undefined` removes a variable. */
   env?: Record<string, string | undefined>;
   cwd?: string;
+  /** For {@link kfkeep}: the CLI of another build. */
+  cli?: string;
 }
 
 export interface Result {
@@ -64,7 +66,7 @@ let cacheHome: string | undefined;
 /** Runs the built CLI. It reaches a Temporal only if `env` names one. */
 export function kfkeep(args: string[], options: CommandOptions = {}): Command {
   const env = { XDG_CACHE_HOME: (cacheHome ??= tempDir('cache')), ...options.env };
-  return run(process.execPath, [cliPath, ...args], { ...options, env });
+  return run(process.execPath, [options.cli ?? cliPath, ...args], { ...options, env });
 }
 
 /** Runs Temporal's own CLI, against the shared server unless `env` names another. */

@@ -12,6 +12,8 @@ export interface WorkerOptions {
   temporal?: TestTemporal;
   /** @default every temporary directory, and the corpus */
   allowLocal?: string[];
+  /** The CLI of another build, for the worker and for its `kfkeep`. */
+  cli?: string;
   args?: string[];
   env?: CommandOptions['env'];
 }
@@ -30,6 +32,7 @@ export async function startWorker(options: WorkerOptions = {}) {
   const clientEnv = { TEMPORAL_ADDRESS: temporal.address, KFKEEP_CLUSTER: cluster };
   const allowed = allowLocal.flatMap((dir) => (dir ? ['--allow-local', dir] : []));
   const command = kfkeep(['worker', ...allowed, ...(options.args ?? [])], {
+    cli: options.cli,
     env: { ...clientEnv, KUBECONFIG: kubeconfig, KFKEEP_CACHE_DIR: cacheDir, ...options.env },
   });
   const isReady = () => command.stderr().includes('"msg":"worker ready"');
@@ -58,7 +61,7 @@ export async function startWorker(options: WorkerOptions = {}) {
         .map((line) => JSON.parse(line)),
     /** Runs the CLI against this worker's Temporal and cluster. */
     kfkeep: (args: string[], more: CommandOptions = {}) =>
-      kfkeep(args, { ...more, env: { ...clientEnv, ...more.env } }),
+      kfkeep(args, { cli: options.cli, ...more, env: { ...clientEnv, ...more.env } }),
     /** Sends a signal, and resolves once the worker has ended. */
     kill: (signal: NodeJS.Signals = 'SIGKILL') => command.kill(signal),
     stop: () => command.kill('SIGTERM'),

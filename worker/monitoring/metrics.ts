@@ -1,5 +1,6 @@
 import { Counter, Gauge, Histogram, type Registry } from 'prom-client';
 import type { StepEvent } from '../../activities/index.ts';
+import { stuckMessageOf } from '../../client/stuck.ts';
 import { conditionTypes, type Status } from '../../kfdef/status.ts';
 import type { Observer } from '../keeper.ts';
 import { reportsIn } from '../step-log.ts';
@@ -19,6 +20,7 @@ export class Metrics implements Observer {
   private readonly lookups;
   private readonly conditions;
   private readonly suspended;
+  private readonly stuck;
   private readonly listed;
   private readonly named = new Set<string>();
 
@@ -45,6 +47,7 @@ export class Metrics implements Observer {
     this.lookups = new Counter(about('cache_lookups_total', 'Lookups of sources and of renders.', 'cache', 'result'));
     this.conditions = new Gauge(about('kfdef_condition', 'Whether a condition of a KfDef is true.', 'kfdef', 'type'));
     this.suspended = new Gauge(about('kfdef_suspended', 'Whether a KfDef is suspended.', 'kfdef'));
+    this.stuck = new Gauge(about('kfdef_stuck', 'Whether the workflow of a KfDef cannot go on.', 'kfdef'));
     this.listed = new Gauge(about('kfdefs_listed', 'Whether Temporal listed the KfDefs for this scrape.'));
   }
 
@@ -66,12 +69,15 @@ export class Metrics implements Observer {
     this.listed.set(Number(statuses !== undefined));
     this.conditions.reset();
     this.suspended.reset();
+    this.stuck.reset();
     if (!statuses) return;
-    for (const [kfdef, { conditions, suspended }] of statuses) {
+    for (const [kfdef, status] of statuses) {
+      const { conditions, suspended } = status;
       for (const type of conditionTypes) {
         this.conditions.set({ kfdef, type }, Number(conditions.some((it) => it.type === type && it.status === 'True')));
       }
       this.suspended.set({ kfdef }, Number(suspended));
+      this.stuck.set({ kfdef }, Number(stuckMessageOf(status) !== undefined));
       // Prometheus sees no increase in a counter that first appears at 1.
       this.countRepairs(kfdef, 0);
     }

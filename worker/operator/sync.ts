@@ -7,6 +7,7 @@ import type { Services } from '../../engine/services.ts';
 import { isNamed } from '../../client/calls.ts';
 import { KfkeepClient } from '../../client/client.ts';
 import { KfkeepError } from '../../client/error.ts';
+import { stuckMessageOf } from '../../client/stuck.ts';
 import { type KfDefId, taskQueueOf, workflowIdOf, workflowTaskTimeoutMs, workflowType } from '../../kfdef/identity.ts';
 import type { ResourceOrigin } from '../../kfdef/messages.ts';
 import { messageOf } from '../../kfdef/problem.ts';
@@ -93,6 +94,7 @@ export class Sync {
         this.kfkeep.status(id, { timeoutMs: queryPatienceMs }),
       );
       if (status.lastKnown === 'NoWorker') throw new Error('no worker has answered the status query');
+      if (status.lastKnown === 'WorkflowStuck') throw new Error(stuckMessageOf(status));
       return status.lastKnown || status.deletion === 'Deleted' ? undefined : status;
     } catch (error) {
       if (error instanceof KfkeepError && error.reason === 'NotFound') return undefined;
