@@ -4,7 +4,10 @@ import { configReadBy } from './pod-template.ts';
 import { type Item, namespaceKey, type Wanted } from './wanted.ts';
 import { type LiveNamespaceLabels, servicesOf, WebhookMatcher } from './webhooks.ts';
 
-/** Within an application. A webhook goes late, since one that fails closed may guard what its own backend needs. */
+/**
+ * Decides between objects of one application whose prerequisites are in place. A webhook goes late, since one that
+ * fails closed may guard what its own backend needs.
+ */
 const waveByRole: Record<Role, number> = {
   namespace: 0,
   definition: 1,
@@ -14,10 +17,13 @@ const waveByRole: Record<Role, number> = {
   custom: 4,
 };
 
-export const lastWave = 5;
+const deferredWave = 5;
 
-export function waveOf({ ref, canWait }: Item): number {
-  return canWait ? lastWave : waveByRole[roleOf(ref)];
+/** Groups objects that may be written at the same time, the earliest group first. */
+export function wavesOf(items: Item[]): Item[][] {
+  const waves = Array.from({ length: deferredWave + 1 }, (): Item[] => []);
+  for (const item of items) waves[item.isDeferred ? deferredWave : waveByRole[roleOf(item.ref)]]?.push(item);
+  return waves;
 }
 
 export function isMutatingWebhook({ ref }: Item): boolean {

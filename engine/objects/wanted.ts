@@ -14,10 +14,10 @@ export interface Item {
   manifest: KubeObject;
   digest: string;
   /**
-   * A large CRD of which nothing is wanted. The API server works on one for seconds after accepting it, a CRD at a time,
-   * so it goes last, where that delays no other object.
+   * True for a large CRD with no wanted resources. The API server works on such CRDs for seconds, one at a time, so
+   * they are written last, where they delay no other object.
    */
-  canWait?: boolean;
+  isDeferred?: boolean;
   /** Absent while nothing serves or defines its kind. */
   resource?: Resource;
 }
@@ -103,7 +103,8 @@ export async function buildWanted(
     if (roleOf(item.ref) !== 'definition') continue;
     const [group = '', kind = ''] = ['group', 'names.kind'].map((path) => field<string>(item.manifest, `spec.${path}`));
     definitions.set(kindKey({ group, kind }), item);
-    item.canWait = !kinds.has(kindKey({ group, kind })) && JSON.stringify(item.manifest).length > largeDefinitionChars;
+    item.isDeferred =
+      !kinds.has(kindKey({ group, kind })) && JSON.stringify(item.manifest).length > largeDefinitionChars;
   }
   return { items, byApplication, definitions, sensitive: bundles.flatMap(({ bundle }) => bundle.sensitive), kfctl };
 }

@@ -27,26 +27,44 @@ export class Observed {
   reader?: { account: string | undefined };
   /** The latest check of the record's epoch, which steps that run side by side share. */
   fence?: { epoch: string; started: number; passed: Promise<void> };
-  /** When a write that could not wait last ended, by `performance.now()`. */
+  /** When the last write of an object that is not deferred ended, by `performance.now()`. */
   lastWriteAt = -Infinity;
-  private readonly busy = new Map<string, Promise<unknown>>();
+  /** The end of the step that is working on each object. */
+  private readonly steps = new Map<string, Promise<unknown>>();
+  /** The objects that a running step may still write, each with the callbacks of those who wait for that. */
+  private readonly unsettled = new Map<string, (() => void)[]>();
 
-  /** Runs work on the objects. A watch waits for its end, so as not to take its writes for someone else's. */
+  /** Runs a step on the objects. Watches wait for its end, so as not to take its writes for someone else's. */
   async during<T>(keys: string[], work: () => Promise<T>): Promise<T> {
+    for (const key of keys) if (!this.unsettled.has(key)) this.unsettled.set(key, []);
     const running = work();
     const ended = running.catch(() => undefined);
-    for (const key of keys) this.busy.set(key, ended);
+    for (const key of keys) this.steps.set(key, ended);
     await ended;
-    for (const key of keys) if (this.busy.get(key) === ended) this.busy.delete(key);
+    for (const key of keys.filter((key) => this.steps.get(key) === ended)) {
+      this.steps.delete(key);
+      this.settle(key);
+    }
     return running;
   }
 
-  isBusy(key: string): boolean {
-    return this.busy.has(key);
+  async whenIdle(key: string): Promise<void> {
+    await this.steps.get(key);
   }
 
-  async whenIdle(key: string): Promise<void> {
-    await this.busy.get(key);
+  /** Says that a running step has written the object, or is not going to. */
+  settle(key: string): void {
+    for (const notify of this.unsettled.get(key) ?? []) notify();
+    this.unsettled.delete(key);
+  }
+
+  isUnsettled(key: string): boolean {
+    return this.unsettled.has(key);
+  }
+
+  async whenSettled(key: string): Promise<void> {
+    const waiters = this.unsettled.get(key);
+    if (waiters) await new Promise<void>((resolve) => waiters.push(resolve));
   }
 }
 

@@ -58,7 +58,7 @@ export async function prepare(context: Context, { epoch, application, bundle }: 
   const record = await recordAt(context, epoch);
   const wanted = await loadWanted(context, [{ name: application, bundle }]);
   const items = [...wanted.items.values()].filter(
-    ({ key, ref, canWait }) => isContainer(ref) && !canWait && !record.objects[key],
+    ({ key, ref, isDeferred }) => isContainer(ref) && !isDeferred && !record.objects[key],
   );
   if (items.length === 0) return;
   const pass = new Pass(context, await recordIntent(context, record, items), wanted);

@@ -7,20 +7,16 @@ import { rethrowIfFatal } from '../objects/failures.ts';
 import { heldBy, isCreatedOnce } from '../objects/ownership/exemptions.ts';
 import { markOn } from '../objects/ownership/marks.ts';
 import { roleOf } from '../objects/kinds.ts';
-import { isMutatingWebhook, lastWave, Order, waveOf } from '../objects/order.ts';
+import { isMutatingWebhook, Order, wavesOf } from '../objects/order.ts';
 import type { Item } from '../objects/wanted.ts';
 import { glanceAt } from '../plan/read-live.ts';
-import type { Observed } from '../store/observations.ts';
 import type { Pass } from './pass.ts';
 
-/** Another application's step is usually moments away. A longer wait is the workflow's, and holds no worker slot. */
-const patienceMs = 1000;
-const pollMs = 200;
-/** While that step runs on this very worker, waiting for it costs no request, and saves a step. */
-const localPatienceMs = 2500;
-const localPollMs = 25;
-const lullMs = 300;
-const longestYieldMs = 10_000;
+/** The longest wait for another step on this worker. A longer one is left to the workflow, where it holds no slot. */
+const maxWaitMs = 2500;
+/** Deferred CRDs are written once the KfDef's other writes have paused for this long, or after `maxDeferralMs`. */
+const quietMs = 300;
+const maxDeferralMs = 10_000;
 
 export async function orderOf({ context, wanted }: Pass, items: Item[]): Promise<Order> {
   const all = [...wanted.items.values()];
@@ -34,48 +30,64 @@ export async function orderOf({ context, wanted }: Pass, items: Item[]): Promise
 }
 
 /**
- * Makes the writes that a pass has left, each after what it needs.
+ * Makes the writes that a pass has left, each after its prerequisites. It waits for a prerequisite only while another
+ * step on this worker is about to write it.
  * @param absent applications that are not about to apply anything, and so are not waited for
- * @returns the applications that some objects still wait for
+ * @returns the applications that some objects still wait for. The workflow runs the step again when one progresses
  */
 export async function writeInOrder(pass: Pass, order: Order, items: Item[], absent: string[]): Promise<string[]> {
-  const observed = pass.context.services.observations.of(pass.context.holder);
+  const { services, holder, signal } = pass.context;
+  const observed = services.observations.of(holder);
   const inPlace = new Set<string>();
-  const blockers = new Map(items.map((item) => [item, order.prerequisitesOf(item)]));
+  const prerequisites = new Map(items.map((item) => [item, order.prerequisitesOf(item)]));
 
   function isMet(prerequisite: Item): boolean {
     if (pass.writes.has(prerequisite.key)) return false;
     const result = pass.results.get(prerequisite.key);
     if (!result) return inPlace.has(prerequisite.key) || absent.includes(prerequisite.application);
-    // What failed for good is not waited for, except configuration: pods that started without it would keep the old.
+    // A failed prerequisite is not waited for, unless it is configuration: pods would start with its old content.
     return !result.problem || (result.problem.type === 'failed' && roleOf(prerequisite.ref) !== 'support');
   }
 
   const left = (): Item[] => items.filter(({ key }) => pass.writes.has(key));
-  const unmet = (item: Item): Item[] => blockers.get(item)?.filter((prerequisite) => !isMet(prerequisite)) ?? [];
-  const elsewhere = (of: Item[]): Item[] =>
+  const unmet = (item: Item): Item[] => prerequisites.get(item)?.filter((prerequisite) => !isMet(prerequisite)) ?? [];
+  const inOtherSteps = (of: Item[]): Item[] =>
     [...new Set(of.flatMap(unmet))].filter(({ key }) => !pass.writes.has(key) && !pass.results.has(key));
+  const localWrites = (): Promise<void>[] =>
+    inOtherSteps(left()).flatMap(({ key }) => (observed.isUnsettled(key) ? [observed.whenSettled(key)] : []));
 
-  for (let lastProgress = performance.now(); left().length > 0;) {
-    const before = left().length;
-    for (let index = 0; index <= lastWave; index++) {
-      const wave = left().filter((item) => waveOf(item) === index);
-      await inParallel(elsewhere(wave), async (other) => (await isInPlace(pass, other)) && inPlace.add(other.key));
+  async function nextBatch(): Promise<Item[]> {
+    for (const wave of wavesOf(left())) {
+      await inParallel(inOtherSteps(wave), async (other) => (await isInPlace(pass, other)) && inPlace.add(other.key));
       const ready = wave.filter((item) => unmet(item).length === 0);
-      if (ready.some(({ canWait }) => canWait)) await lull(observed, pass.context.signal);
-      await inParallel(ready, async (item) => {
-        await pass.write(item);
-        if (!item.canWait) observed.lastWriteAt = performance.now();
-      });
+      if (ready.length > 0) return ready;
     }
-    const awaited = elsewhere(left());
-    const isLocal = awaited.every(({ key }) => observed.isBusy(key));
-    if (left().length < before) lastProgress = performance.now();
-    else if (awaited.length === 0 || performance.now() - lastProgress > (isLocal ? localPatienceMs : patienceMs)) break;
-    else await delay(isLocal ? localPollMs : pollMs, undefined, { signal: pass.context.signal });
+    return [];
   }
 
-  const awaited = elsewhere(left()).map(({ application }) => application);
+  for (const key of pass.results.keys()) observed.settle(key);
+  let progressedAt = performance.now();
+  const waitEnd = (): number => progressedAt + maxWaitMs;
+  const deferralEnd = (): number => Math.min(progressedAt + maxDeferralMs, observed.lastWriteAt + quietMs);
+  while (left().length > 0) {
+    // Subscribing before the look, as well as after it, catches a write that ends during the look.
+    const events = localWrites();
+    const batch = await nextBatch();
+    events.push(...localWrites());
+    if (batch.length === 0) {
+      if (events.length > 0 && (await anyBefore(events, waitEnd, signal))) continue;
+      break;
+    }
+    if (batch[0]?.isDeferred && (await anyBefore(events, deferralEnd, signal))) continue;
+    await inParallel(batch, async (item) => {
+      await pass.write(item);
+      if (!item.isDeferred) observed.lastWriteAt = performance.now();
+      observed.settle(item.key);
+    });
+    progressedAt = performance.now();
+  }
+
+  const awaited = inOtherSteps(left()).map(({ application }) => application);
   for (const [item, [first = item]] of left().map((waiting) => [waiting, unmet(waiting)] as const)) {
     const where = first.application === item.application ? '' : ` of application "${first.application}"`;
     pass.results.set(item.key, {
@@ -87,11 +99,19 @@ export async function writeInOrder(pass: Pass, order: Order, items: Item[], abse
   return [...new Set(awaited)];
 }
 
-/** Lets the KfDef's other applications go first, for as long as they keep writing. One that is stuck holds nothing up. */
-async function lull(observed: Observed, signal: AbortSignal): Promise<void> {
-  const deadline = performance.now() + longestYieldMs;
-  while (performance.now() < Math.min(deadline, observed.lastWriteAt + lullMs))
-    await delay(localPollMs, undefined, { signal });
+/** Whether one of the events happens before the deadline, which may move later meanwhile. */
+async function anyBefore(events: Promise<void>[], deadline: () => number, signal: AbortSignal): Promise<boolean> {
+  const happened = Promise.race(events).then(() => true);
+  const ended = new AbortController();
+  const options = { signal: AbortSignal.any([signal, ended.signal]) };
+  try {
+    while (performance.now() < deadline()) {
+      if (await Promise.race([happened, delay(deadline() - performance.now(), false, options)])) return true;
+    }
+    return false;
+  } finally {
+    ended.abort();
+  }
 }
 
 /** Whether another application's object has been written. Any worker may have done it. */
@@ -100,8 +120,8 @@ async function isInPlace({ context, record }: Pass, item: Item): Promise<boolean
   if (!resource) return true;
   const observed = context.services.observations.of(context.holder);
   if (observed.objects.get(item.key)?.want === item.digest) return true;
-  // The step that is at work on it here will say when it has been created.
-  if (observed.isBusy(item.key) && !record.objects[item.key]?.uid && !observed.objects.has(item.key)) return false;
+  // No request is needed for a new object that a step on this worker has yet to write.
+  if (observed.isUnsettled(item.key) && !record.objects[item.key]?.uid && !observed.objects.has(item.key)) return false;
   const live: KubeObject | undefined = await glanceAt(context, { ...item, resource }).then(
     (sighting) => sighting.live,
     (error: unknown) => {
