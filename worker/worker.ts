@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import { fileURLToPath } from 'node:url';
 import { setFlagsFromString } from 'node:v8';
 import { Client, Connection } from '@temporalio/client';
-import { NativeConnection, Runtime, Worker, type WorkerOptions } from '@temporalio/worker';
+import { NativeConnection, Runtime, type WorkerOptions } from '@temporalio/worker';
 import type { Logger } from 'pino';
 import { stepSlots } from '../activities/fair-share.ts';
 import { grpcErrorOf, isAccessRefused } from '../client/calls.ts';
@@ -11,6 +11,7 @@ import { taskQueueOf } from '../kfdef/identity.ts';
 import { type Keeper, type KeeperSettings, startKeeper } from './keeper.ts';
 import { temporalLogger } from './log.ts';
 import type { ListenAddress, Subject } from './monitoring/monitor.ts';
+import { PausableWorker } from './pausable-worker.ts';
 
 export interface WorkerSettings extends KeeperSettings {
   temporal: TemporalSettings;
@@ -29,9 +30,6 @@ const tuning = {
   maxConcurrentWorkflowTaskPolls: 12,
   nonStickyToStickyPollRatio: 0.05,
   maxCachedWorkflows: 300,
-  // The SDK's deadlock detector counts wall time, and Node aborts if it fires in a worker that was merely paused. The
-  // option is read, though missing from the public type.
-  ...({ isolateExecutionTimeout: '1h' } as object),
   shutdownGraceTime: '10s',
   shutdownForceTime: '25s',
 } satisfies Partial<WorkerOptions>;
@@ -60,7 +58,7 @@ export async function runWorker(settings: WorkerSettings, log: Logger, signal: A
     const client = new Client({ connection, namespace: temporal.namespace });
     const keeper = await startKeeper(settings, client, log, monitor?.metrics);
     toClose.push(() => keeper.stop());
-    const worker = await Worker.create({
+    const worker = await PausableWorker.create({
       ...tuning,
       connection: native,
       namespace: temporal.namespace,
