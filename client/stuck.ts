@@ -27,7 +27,8 @@ function stuckBy(failure: string, since?: Date): Stuck {
 
 /**
  * Looks for why a query had no answer. A run with nothing to do has no task to fail, and a worker that cannot replay it
- * fails the query. Any other run has a failed workflow task in its history, with no completed one after it.
+ * fails the query. Any other run has a failed workflow task in its history, with no completed one after it,
+ * or has tasks that time out and leave no failure.
  */
 export async function findStuck(
   temporal: Client,
@@ -39,7 +40,10 @@ export async function findStuck(
   if (isNamed(queryError, 'QueryNotRegisteredError') && !queryError.message.includes('did not register a handler')) {
     return stuckBy(queryError.message);
   }
-  return within(temporal, lookMs, signal, () => lastTaskFailure(temporal, id)).catch(() => undefined);
+  const look = async (): Promise<Stuck | undefined> =>
+    (await lastTaskFailure(temporal, id)) ??
+    reportedProblem(await temporal.workflow.getHandle(workflowIdOf(id)).describe());
+  return within(temporal, lookMs, signal, look).catch(() => undefined);
 }
 
 async function lastTaskFailure(temporal: Client, id: KfDefId): Promise<Stuck | undefined> {
@@ -64,14 +68,22 @@ async function lastTaskFailure(temporal: Client, id: KfDefId): Promise<Stuck | u
 }
 
 /**
- * The status of an entry of Temporal's list, at no further call. Temporal flags a workflow whose task has failed or
- * timed out five times in a row, with entries such as `cause=WorkflowTaskFailedCauseNonDeterministicError`.
+ * Temporal flags a workflow whose task has failed or timed out five times in a row, with entries such as
+ * `cause=WorkflowTaskFailedCauseNonDeterministicError`.
  */
-export function asListed<Known extends Status>(status: Known, entry: WorkflowExecutionInfo): Known {
-  const problems = entry.typedSearchAttributes.get({ name: 'TemporalReportedProblems', type: 'KEYWORD_LIST' });
-  if (!problems?.length) return status;
+function reportedProblem({
+  typedSearchAttributes,
+}: Pick<WorkflowExecutionInfo, 'typedSearchAttributes'>): Stuck | undefined {
+  const problems = typedSearchAttributes.get({ name: 'TemporalReportedProblems', type: 'KEYWORD_LIST' });
+  if (!problems?.length) return undefined;
   const cause = problems.join(' ').match(/cause=WorkflowTaskFailedCause(\w+)/)?.[1];
-  return asStuck(status, stuckBy(cause ? `its task keeps failing: ${cause}` : 'its task never ends'));
+  return stuckBy(cause ? `its task keeps failing: ${cause}` : 'its task keeps timing out');
+}
+
+/** The status of an entry of Temporal's list, at no further call. */
+export function asListed<Known extends Status>(status: Known, entry: WorkflowExecutionInfo): Known {
+  const stuck = reportedProblem(entry);
+  return stuck ? asStuck(status, stuck) : status;
 }
 
 /** The last known status of a stuck workflow is Degraded and not Available, since nothing checks the cluster. */

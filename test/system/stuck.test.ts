@@ -1,6 +1,6 @@
 import { taskQueueOf, workflowTaskTimeoutMs, workflowType } from '../../kfdef/identity.ts';
 import { changedBuild } from '../support/builds.ts';
-import { startWorker, type TestWorker, until } from '../support/index.ts';
+import { startWorker, type TestWorker, uniqueName, until } from '../support/index.ts';
 import { condition, configMap, isTrue, type Scenario, scenario } from '../support/scenario.ts';
 
 /** A build that begins every run with a timer, which the histories of today's build lack. */
@@ -79,6 +79,24 @@ test('commands that need the workflow say that it is stuck, and not that no work
     expect(stderr).not.toContain('no worker');
     expect(code).not.toBe(0);
   }
+});
+
+test('a task that only times out is stuck once Temporal flags it, and until then lacks a worker', async () => {
+  const s = await scenario({ ...worker, cluster: uniqueName('cluster') });
+  const name = taskQueueOf(s.id.cluster);
+  await s.temporal.workflow.start(workflowType, {
+    workflowId: s.workflowId,
+    taskQueue: name,
+    workflowTaskTimeout: '1s',
+  });
+  const takeTask = () =>
+    s.temporal.withDeadline(Date.now() + 60_000, () =>
+      s.temporal.workflowService.pollWorkflowTaskQueue({ namespace: 'default', taskQueue: { name } }),
+    );
+  await takeTask();
+  expect(await s.client.status(s.id)).toMatchObject({ lastKnown: 'NoWorker' });
+  for (let attempt = 2; attempt <= 6; attempt++) await takeTask();
+  expect(condition(await stuckStatus(s), 'Degraded').message).toContain('keeps timing out');
 });
 
 test('list and a metric show it', async () => {
