@@ -11,10 +11,10 @@ interface Rule {
   retryAfterMs?: number;
 }
 
-const slowly = 30_000;
+const forbiddenRetryMs = 30_000;
 
 /**
- * The first rule that matches sorts an API failure. Causes come before status codes, because the codes mislead: a
+ * The first rule that matches classifies an API failure. Causes come before status codes, because the codes mislead: a
  * misspelt field is a 500, and a terminating namespace a 403.
  */
 const rules: Rule[] = [
@@ -58,7 +58,7 @@ const rules: Rule[] = [
     codes: [422],
   },
   { reason: 'Invalid', type: 'failed', codes: [400, 405, 413, 415, 422] },
-  { reason: 'Forbidden', type: 'failed', codes: [403], retryAfterMs: slowly },
+  { reason: 'Forbidden', type: 'failed', codes: [403], retryAfterMs: forbiddenRetryMs },
   { reason: 'Unauthorized', type: 'pending', codes: [401] },
   { reason: 'UnknownKind', type: 'pending', codes: [404] },
   { reason: 'Conflict', type: 'pending', codes: [409] },
@@ -66,7 +66,7 @@ const rules: Rule[] = [
   { reason: 'Unreachable', type: 'pending', codes: [0] },
 ];
 
-/** Any error as a problem. One that nothing explains is shown, and tried again. */
+/** Turns any error into a problem. An unrecognized error is pending, so it is shown and retried. */
 export function problemOf(error: unknown): Problem {
   if (error instanceof ProblemError) return error.problem;
   if (!(error instanceof KubeError)) return pending('InternalError', messageOf(error));

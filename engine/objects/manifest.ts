@@ -9,7 +9,7 @@ const cleanWebhooks: Cleaner = (manifest) => {
   return copy;
 };
 
-/** What a manifest says but must not own, by kind. */
+/** By kind, how to drop or rewrite the fields that kfkeep must not own as they were rendered. */
 const cleaners: Record<string, Cleaner> = {
   '/Secret': ({ stringData, ...secret }) => {
     // The server folds stringData too, but then no manager owns the keys, and a dropped one would stay.
@@ -36,10 +36,10 @@ const cleaners: Record<string, Cleaner> = {
 };
 
 /** A placeholder such as `Cg==` stands where a controller will inject the real certificate. */
-function dropDummyCa(holder: unknown): void {
-  if (!isMap(holder)) return;
-  const text = typeof holder.caBundle === 'string' ? Buffer.from(holder.caBundle, 'base64').toString() : '';
-  if (!text.includes('-----BEGIN')) delete holder.caBundle;
+function dropDummyCa(clientConfig: unknown): void {
+  if (!isMap(clientConfig)) return;
+  const text = typeof clientConfig.caBundle === 'string' ? Buffer.from(clientConfig.caBundle, 'base64').toString() : '';
+  if (!text.includes('-----BEGIN')) delete clientConfig.caBundle;
 }
 
 const serverFields = ['uid', 'resourceVersion', 'generation', 'creationTimestamp', 'managedFields', 'selfLink'];

@@ -11,7 +11,7 @@ interface Webhook {
 interface Creation {
   group: string;
   plural: string;
-  /** Undefined for any pod at all, of a namespace that has opted in by a label. */
+  /** Undefined ignores `objectSelector`, and matches only a webhook that namespaces opt in to by a label. */
   labels: Record<string, string> | undefined;
   namespaceLabels: Record<string, string>;
 }
@@ -38,7 +38,7 @@ function intercepts(configuration: KubeObject, creation: Creation): boolean {
 /** The labels of namespaces that no application renders, by name. */
 export type LiveNamespaceLabels = ReadonlyMap<string, Record<string, string> | undefined>;
 
-/** Which admission webhooks meet which workloads. */
+/** Tells which admission webhooks intercept which workloads. */
 export class WebhookMatcher {
   constructor(
     private readonly wanted: Wanted,

@@ -1,5 +1,5 @@
 export interface Job {
-  /** Who asks. One that has builds running yields to one that has none. */
+  /** The KfDef. One with builds running yields to one with none. */
   owner: string;
   /** An estimate of the work, such as the bytes read. */
   weight: number;
@@ -11,18 +11,18 @@ interface Waiter extends Job {
 }
 
 /**
- * Runs a job for each core, heaviest first, since the longest build decides when the last one ends. After `patienceMs`
+ * Runs a job for each core, heaviest first, since the longest build decides when the last one ends. After `slowAfterMs`
  * a waiting job goes before heavier ones, and a running job stops counting against its core.
  */
 export class BuildQueue {
   readonly #waiting = new Set<Waiter>();
   readonly #running = new Set<Job & { slow: boolean }>();
   readonly #cores: number;
-  readonly #patienceMs: number;
+  readonly #slowAfterMs: number;
 
-  constructor(cores: number, patienceMs = 10_000) {
+  constructor(cores: number, slowAfterMs = 10_000) {
     this.#cores = cores;
-    this.#patienceMs = patienceMs;
+    this.#slowAfterMs = slowAfterMs;
   }
 
   async run<T>(job: Job, work: () => Promise<T>, signal?: AbortSignal): Promise<T> {
@@ -46,7 +46,7 @@ export class BuildQueue {
     const timer = setTimeout(() => {
       running.slow = true;
       this.#startNext();
-    }, this.#patienceMs);
+    }, this.#slowAfterMs);
     try {
       return await work();
     } finally {
@@ -59,10 +59,10 @@ export class BuildQueue {
   #startNext(): void {
     const running = [...this.#running];
     if (running.filter(({ slow }) => !slow).length >= this.#cores || running.length > 2 * this.#cores) return;
-    // The very last place is for an owner with nothing running, so that one KfDef's slow builds cannot take them all.
+    // The last slot is for an owner with nothing running, so that one KfDef's slow builds cannot take them all.
     const load = (waiter: Waiter): number => running.filter(({ owner }) => owner === waiter.owner).length;
     const eligible = [...this.#waiting].filter((waiter) => running.length < 2 * this.#cores || load(waiter) === 0);
-    const overdueBefore = performance.now() - this.#patienceMs;
+    const overdueBefore = performance.now() - this.#slowAfterMs;
     const arrival = (waiter: Waiter): number => Math.min(waiter.since, overdueBefore);
     const [next] = eligible.sort((a, b) => load(a) - load(b) || arrival(a) - arrival(b) || b.weight - a.weight);
     if (!next) return;

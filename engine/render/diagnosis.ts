@@ -9,7 +9,7 @@ export function diagnose(stderr: string, stage: Stage, directory: string, sensit
   // Each level of bases wraps the error once more. The innermost names the directory at fault.
   const innermost = [...error.matchAll(/recursed accumulation of path '([^']*)': /g)].at(-1);
   const where = innermost ? stage.explainPaths(`in ${innermost[1]}: `, directory) : '';
-  const cause = tidyings.reduce(
+  const cause = rewrites.reduce(
     (text, [pattern, replacement]) => text.replace(pattern, replacement),
     innermost ? error.slice(innermost.index + innermost[0].length) : error,
   );
@@ -22,7 +22,7 @@ export function diagnose(stderr: string, stage: Stage, directory: string, sensit
  * Drops noise, and the forms in which kustomize and Go print their input: folded or cut, a value escapes `redact`.
  * A quotation may lack its end, since only the start of a long message is kept.
  */
-const tidyings: [RegExp, string][] = [
+const rewrites: [RegExp, string][] = [
   [/^accumulating resources: (accumulation err=')?/, ''],
   [/^.*: is a directory': recursed merging from path/s, 'merging'],
   [/': must build at directory.*/s, ''],
@@ -43,7 +43,7 @@ const tidyings: [RegExp, string][] = [
   [/(is out of bounds for value) .*/s, `$1 ${hidden}`],
 ];
 
-/** Whatever may be a Secret's value. It goes by the text, since the file at fault may not parse. */
+/** Every text that may be a Secret's value. It searches the raw files, since the file at fault may not parse. */
 function secretsIn(stage: Stage): string[] {
   const values: string[] = [];
   const collect = (text: string, pattern: RegExp): void => {

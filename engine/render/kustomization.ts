@@ -1,7 +1,7 @@
 import { posix } from 'node:path';
 import { isMap } from '../../kube/object.ts';
 import { failure } from './failure.ts';
-import { nameOf, type Place } from './tree.ts';
+import { nameOf, type TreePath } from './tree.ts';
 import { decode, parseYaml } from './yaml.ts';
 
 export type Fields = Record<string, unknown>;
@@ -28,7 +28,7 @@ export function withSpelling(fields: Fields, names: string[]): Fields {
   return Object.fromEntries(Object.entries(fields).map(([key, value]) => [spell(key), value]));
 }
 
-export function readKustomization(directory: Place): Kustomization | undefined {
+export function readKustomization(directory: TreePath): Kustomization | undefined {
   const { tree, path } = directory;
   const [file, other] = kustomizationNames.flatMap((name) => {
     const place = tree.find(path, name, tree.prefix + posix.join(path, name));
@@ -54,7 +54,7 @@ export function mapsOf(value: unknown): Fields[] {
 }
 
 /** Whether one of `references`, which are relative to `from`, is `target` or has it among its bases. */
-export function reaches(from: Place, references: string[], target: Place, seen = new Set<string>()): boolean {
+export function reaches(from: TreePath, references: string[], target: TreePath, seen = new Set<string>()): boolean {
   return references.some((reference) => {
     if (reference.includes(':')) return false;
     const place = from.tree.find(from.path, reference, `${nameOf(from)}: ${JSON.stringify(reference)}`);

@@ -5,7 +5,7 @@ import { failure, quoted } from './failure.ts';
 import { type Fields, itemsOf, mapsOf, reaches, readKustomization, textsOf, withSpelling } from './kustomization.ts';
 import { isInline, kustomizationShape, mapReferences } from './references.ts';
 import { isRemote } from './remotes.ts';
-import { nameOf, type Place } from './tree.ts';
+import { nameOf, type TreePath } from './tree.ts';
 
 type Merge = (earlier: unknown, later: unknown) => unknown;
 
@@ -56,9 +56,9 @@ const merges = new Map<string, Merge>([
 const withoutEffect = ['apiVersion', 'kind', 'metadata', 'namespace'];
 
 export async function foldKustomizations(
-  top: Place,
-  base: Place,
-  overlays: Place[],
+  top: TreePath,
+  base: TreePath,
+  overlays: TreePath[],
   warn: (message: string) => void,
 ): Promise<Fields> {
   const fromTop = (path: string): string => posix.relative(`/${top.path}`, `/${path}`) || '.';

@@ -2,15 +2,15 @@ import { posix } from 'node:path';
 import { isMap } from '../../kube/object.ts';
 import { quoted } from './failure.ts';
 import { readKustomization } from './kustomization.ts';
-import { nameOf, type Place } from './tree.ts';
+import { nameOf, type TreePath } from './tree.ts';
 import { decode, parseYaml } from './yaml.ts';
 
 /** The `resources` of a directory that has no kustomization: its manifests at any depth, and kustomizations whole. */
-export function looseResources(top: Place, warn: (message: string) => void): string[] {
+export function looseResources(top: TreePath, warn: (message: string) => void): string[] {
   const seen = new Set([top.path]);
   const skipped: string[] = [];
 
-  function resourcesIn(directory: Place): Place[] {
+  function resourcesIn(directory: TreePath): TreePath[] {
     return top.tree.list(directory).flatMap((name) => {
       if (name.startsWith('.')) return [];
       const place = top.tree.find(directory.path, name, posix.join(nameOf(directory), name));
@@ -31,7 +31,7 @@ export function looseResources(top: Place, warn: (message: string) => void): str
 }
 
 /** A file that may be a broken manifest counts as one: to pass over it would prune its objects. */
-function isManifest(file: Place): boolean {
+function isManifest(file: TreePath): boolean {
   const text = decode(file.tree.read(file));
   if (/^kind:/m.test(text) && !text.includes('KfDef')) return true;
   return parseYaml(text, nameOf(file), '1.2')

@@ -2,7 +2,7 @@ import { posix } from 'node:path';
 import type { Recipe } from '../../kfdef/recipe.ts';
 import { sha256 } from '../objects/digest.ts';
 import { failure } from './failure.ts';
-import { type Place, stagedPathOf } from './tree.ts';
+import { type TreePath, stagedPathOf } from './tree.ts';
 
 /** Writes an application's parameters into `params.env` files. */
 export class Parameters {
@@ -31,11 +31,11 @@ export class Parameters {
   }
 
   /** As kfctl did: only these directories, and with the KfDef's own values for three keys. */
-  limitToLegacy(directories: Place[]): void {
+  limitToLegacy(directories: TreePath[]): void {
     this.#legacyDirectories = directories.map(stagedPathOf);
   }
 
-  rewrite(file: Place, content: Buffer): Buffer {
+  rewrite(file: TreePath, content: Buffer): Buffer {
     const { dir, base } = posix.parse(stagedPathOf(file));
     if (base !== 'params.env' || this.#legacyDirectories?.includes(dir) === false) return content;
     const text = content.toString();

@@ -8,7 +8,7 @@ import { looseResources } from './loose-files.ts';
 import { Parameters } from './parameters.ts';
 import { type FieldSpecs, makeTransformersExplicit, mergeFieldSpecs } from './repairs.ts';
 import { referenceTo, type Stage } from './stage.ts';
-import { nameOf, type Place, stagedPathOf, type Tree } from './tree.ts';
+import { nameOf, type TreePath, stagedPathOf, type Tree } from './tree.ts';
 import { Walk, type WalkOptions } from './walk.ts';
 import { parseYaml, toJsonDocuments } from './yaml.ts';
 
@@ -18,12 +18,12 @@ type Warn = (message: string) => void;
 /** One of the KfDef's entries for the application. */
 interface Entry {
   config: Config;
-  place: Place;
+  place: TreePath;
 }
 
 /** What the build starts from: a file, or a directory and the kustomization to build it with. */
 interface Root {
-  place: Place;
+  place: TreePath;
   kustomization?: Kustomization;
 }
 
@@ -32,7 +32,7 @@ export interface Plan {
   stage: Stage;
   /** The staged directory to build. */
   directory: string;
-  /** The entries that count. */
+  /** The KfDef's entries that take effect in this build. */
   configs: Config[];
   warnings: string[];
 }
@@ -75,12 +75,12 @@ export async function planBuild(
   return { mode, stage: walk.stage, directory, configs, warnings: [...warnings] };
 }
 
-function baseOf(top: Place): Place | undefined {
-  const find = (path: string): Place | undefined => top.tree.find(top.path, path, posix.join(nameOf(top), path));
+function baseOf(top: TreePath): TreePath | undefined {
+  const find = (path: string): TreePath | undefined => top.tree.find(top.path, path, posix.join(nameOf(top), path));
   return find('base/kustomization.yaml')?.type === 'file' ? find('base') : undefined;
 }
 
-function overlaysOf({ config, place }: Entry): Place[] {
+function overlaysOf({ config, place }: Entry): TreePath[] {
   return config.overlays.map((name) => {
     const subject = `overlay ${JSON.stringify(name)} of ${nameOf(place)}`;
     const overlay = place.tree.get(place.path, `overlays/${name}`, subject);
@@ -97,20 +97,20 @@ function isLegacy(entry: Entry): boolean {
   );
 }
 
-function ignoreSettings({ config, place }: Entry, cause: string, warn: Warn): Place {
+function ignoreSettings({ config, place }: Entry, cause: string, warn: Warn): TreePath {
   if (config.overlays.length > 0) warn(`${cause} ignores the overlays ${quoted(config.overlays)}, as kfctl did`);
   const names = new Set(config.parameters.map(({ name }) => name));
   if (names.size > 0) warn(`${cause} ignores the parameters ${quoted(names)}, as kfctl did`);
   return place;
 }
 
-function overlaid(entry: Entry, warn: Warn): Place {
+function overlaid(entry: Entry, warn: Warn): TreePath {
   const [first, ...rest] = new Set(entry.config.overlays);
   if (rest.length > 0) warn(`plain mode builds one overlay, ${JSON.stringify(first)}, and ignores ${quoted(rest)}`);
   return overlaysOf(entry)[0] ?? entry.place;
 }
 
-function plainRoot(place: Place, warn: Warn): Root {
+function plainRoot(place: TreePath, warn: Warn): Root {
   if (place.type === 'file') return { place };
   return { place, kustomization: readKustomization(place) ?? generated({ resources: looseResources(place, warn) }) };
 }

@@ -70,7 +70,7 @@ export function refuseHelm(fields: Fields, owner: string): void {
 
 type Follow = (reference: string, use: Use, field: string) => Promise<string>;
 
-/** A copy of `fields` in which each reference is replaced by what `follow` answers. */
+/** A copy of `fields` in which each reference is replaced by what `follow` returns. */
 export async function mapReferences(fields: Fields, shape: Shape, follow: Follow): Promise<Fields> {
   async function map(value: unknown, at: Shape, field: string): Promise<unknown> {
     if (Array.isArray(value)) {

@@ -4,10 +4,10 @@ import { parseRemoteResource } from '../../kfdef/uri.ts';
 import type { Sources } from '../sources/sources.ts';
 import { failure } from './failure.ts';
 import { limits } from './limits.ts';
-import { type Place, Tree } from './tree.ts';
+import { type TreePath, Tree } from './tree.ts';
 
 /** As for kustomize, a file that is there wins over an address of the same spelling. */
-export function isRemote(from: Place, reference: string): boolean {
+export function isRemote(from: TreePath, reference: string): boolean {
   if (!parseRemoteResource(reference)) return false;
   return reference.includes(':') || !from.tree.find(from.path, reference, JSON.stringify(reference));
 }
@@ -26,7 +26,7 @@ export class Remotes {
     this.#pinned = new Map(Object.entries(pinned));
   }
 
-  async open<T>(from: Place, reference: string, subject: string, work: (place: Place) => Promise<T>): Promise<T> {
+  async open<T>(from: TreePath, reference: string, subject: string, work: (place: TreePath) => Promise<T>): Promise<T> {
     if (!isRemote(from, reference)) return work(from.tree.get(from.path, reference, subject));
     const { sources, owner, signal } = this;
     let pin = this.used.get(reference);

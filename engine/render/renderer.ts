@@ -4,12 +4,12 @@ import type { Recipe } from '../../kfdef/recipe.ts';
 import type { Pin } from '../../kfdef/source.ts';
 import type { Mode } from '../../kfdef/status.ts';
 import type { KubeObject } from '../../kube/object.ts';
-import { Flights } from '../sources/flights.ts';
+import { SingleFlight } from '../sources/single-flight.ts';
 import type { SourceRequest, Sources } from '../sources/sources.ts';
 import { sha256 } from '../objects/digest.ts';
 import { Builder } from './builder.ts';
 import { redact } from '../objects/mask.ts';
-import { Effects } from './effects.ts';
+import { BuildWarnings } from './build-warnings.ts';
 import type { Fields } from './kustomization.ts';
 import { type Plan, planBuild } from './plan.ts';
 import { Remotes } from './remotes.ts';
@@ -50,8 +50,8 @@ export interface RendererDependencies {
   onCacheLookup?: (hit: boolean) => void;
 }
 
-/** What the walk found out. */
-type Findings = Pick<Rendered, 'key' | 'mode' | 'warnings' | 'remotes' | 'kustomizeVersion'>;
+/** What staging tells about a build, without running kustomize. */
+type BuildInfo = Pick<Rendered, 'key' | 'mode' | 'warnings' | 'remotes' | 'kustomizeVersion'>;
 
 /** Raise it when the same staged files would give another cached result. */
 const resultFormat = 1;
@@ -61,10 +61,10 @@ export class Renderer {
   readonly #sources: Sources;
   readonly #builder: Builder;
   /** KfDefs that want the same build at the same time share it. */
-  readonly #builds = new Flights<Buffer>();
+  readonly #builds = new SingleFlight<Buffer>();
   readonly #onCacheLookup: RendererDependencies['onCacheLookup'];
-  /** By request. While no pin has moved, not even the walk is needed. */
-  readonly #findings = new LRUCache<string, Findings>({ max: 5000 });
+  /** By request. While no pin has changed, the files need not even be staged again. */
+  readonly #infos = new LRUCache<string, BuildInfo>({ max: 5000 });
 
   constructor({ sources, kustomize, onCacheLookup }: RendererDependencies) {
     this.#sources = sources;
@@ -82,13 +82,13 @@ export class Renderer {
         ...request.recipe,
         configs: request.values ? configs.map((c) => substitution.apply(c)) : configs,
       };
-      const { findings, result } = await this.#render({ ...request, recipe }, substitution.used, signal);
+      const { info, result } = await this.#render({ ...request, recipe }, substitution.used, signal);
       // A result is a line of warnings, then a line for each object.
       const [firstLine = ''] = linesOf(result);
       let objects: KubeObject[] | undefined;
       return {
-        ...findings,
-        warnings: [...findings.warnings, ...(JSON.parse(firstLine) as string[])].map(hide),
+        ...info,
+        warnings: [...info.warnings, ...(JSON.parse(firstLine) as string[])].map(hide),
         sensitive: [...substitution.used],
         get objects() {
           return (objects ??= Array.from(linesOf(result), (line) => JSON.parse(line) as KubeObject).slice(1));
@@ -104,19 +104,19 @@ export class Renderer {
     request: RenderRequest,
     sensitive: Set<string>,
     signal?: AbortSignal,
-  ): Promise<{ findings: Findings; result: Buffer }> {
+  ): Promise<{ info: BuildInfo; result: Buffer }> {
     const { recipe, repos, owner, remotes: pinned = {} } = request;
     const { cache } = this.#sources;
     const requestKey = sha256(
       JSON.stringify([owner, recipe, Object.entries(repos).map(([name, { pin }]) => [name, pin])]),
     );
-    const known = this.#findings.get(requestKey);
+    const known = this.#infos.get(requestKey);
     const isStillPinned = ([reference, pin]: [string, Pin]): boolean => pinned[reference]?.digest === pin.digest;
     if (known && Object.entries(known.remotes).every(isStillPinned)) {
       const result = await cache.getBlob(known.key, owner);
       if (result) {
         this.#onCacheLookup?.(true);
-        return { findings: known, result };
+        return { info: known, result };
       }
     }
 
@@ -139,12 +139,12 @@ export class Renderer {
       await cache.putBlob(key, owner, built);
       return built;
     };
-    const result = cached ?? (await this.#builds.any(key, buildAndKeep, signal));
+    const result = cached ?? (await this.#builds.join(key, buildAndKeep, signal));
     cache.claimBlob(key, owner);
     const { mode, warnings } = plan;
-    const findings = { key, mode, warnings, remotes: Object.fromEntries(remotes.used), kustomizeVersion };
-    this.#findings.set(requestKey, findings);
-    return { findings, result };
+    const info = { key, mode, warnings, remotes: Object.fromEntries(remotes.used), kustomizeVersion };
+    this.#infos.set(requestKey, info);
+    return { info, result };
   }
 
   #withTrees<T>(
@@ -171,14 +171,14 @@ export class Renderer {
 }
 
 async function resultOf({ configs }: Plan, objects: AsyncIterable<KubeObject>): Promise<Buffer> {
-  const effects = new Effects(configs);
+  const warnings = new BuildWarnings(configs);
   const lines: Buffer[] = [];
   for await (const object of objects) {
     const json = JSON.stringify(object);
-    effects.see(object, json);
+    warnings.inspect(object, json);
     lines.push(Buffer.from(`${json}\n`));
   }
-  return Buffer.concat([Buffer.from(`${JSON.stringify(effects.warnings())}\n`), ...lines]);
+  return Buffer.concat([Buffer.from(`${JSON.stringify(warnings.messages())}\n`), ...lines]);
 }
 
 function* linesOf(result: Buffer): Generator<string> {

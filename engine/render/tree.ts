@@ -1,17 +1,18 @@
 import { readdirSync, readFileSync, realpathSync, statSync } from 'node:fs';
 import { join, posix, relative, sep } from 'node:path';
 import { sha256 } from '../objects/digest.ts';
+import { codeOf } from '../sources/disk.ts';
 import { failure, nearMatches, quoted } from './failure.ts';
 import { inMebibytes, limits } from './limits.ts';
 
 /** A file or directory in a tree. A directory's path has no symlink in it, since kustomize resolves those. */
-export interface Place {
+export interface TreePath {
   tree: Tree;
   path: string;
   type: 'file' | 'directory';
 }
 
-/** A fetched repo or remote resource. Every read of one goes through here, and none gets out of it. */
+/** A fetched repo or remote resource. All reads go through this class, which keeps them inside the tree. */
 export class Tree {
   /** Where its files are staged. */
   readonly mount: string;
@@ -28,8 +29,8 @@ export class Tree {
     this.mount = `trees/${sha256(id).slice(0, 16)}`;
   }
 
-  /** @param subject Who asks, such as `base/kustomization.yaml: resources entry "x"`. */
-  find(from: string, reference: string, subject: string): Place | undefined {
+  /** @param subject names the reference in errors, such as `base/kustomization.yaml: resources entry "x"`. */
+  find(from: string, reference: string, subject: string): TreePath | undefined {
     const path = posix.join(from, reference).replace(/(?<=.)\/$/, '');
     if (reference.startsWith('/') || leaves(path)) {
       throw failure('OutsideRepo', `${subject} is outside ${this.name}; use a relative path that stays inside it`);
@@ -39,7 +40,7 @@ export class Tree {
       real = realpathSync.native(join(this.#root, path));
     } catch (error) {
       const absent = ['ENOENT', 'ENOTDIR', 'ELOOP', 'ENAMETOOLONG', 'ERR_INVALID_ARG_VALUE'];
-      if (absent.includes((error as NodeJS.ErrnoException).code ?? '')) return undefined;
+      if (absent.includes(codeOf(error))) return undefined;
       throw error;
     }
     const realPath = relative(this.#root, real).split(sep).join('/') || '.';
@@ -52,7 +53,7 @@ export class Tree {
     return stats.isFile() ? { tree: this, path, type: 'file' } : undefined;
   }
 
-  get(from: string, reference: string, subject: string): Place {
+  get(from: string, reference: string, subject: string): TreePath {
     const place = this.find(from, reference, subject);
     if (place) return place;
     throw failure(
@@ -61,18 +62,18 @@ export class Tree {
     );
   }
 
-  read(file: Place): Buffer {
+  read(file: TreePath): Buffer {
     return readFileSync(join(this.#root, file.path));
   }
 
-  list(directory: Place): string[] {
+  list(directory: TreePath): string[] {
     return readdirSync(join(this.#root, directory.path)).sort();
   }
 
-  /** Looks at the first step of the path that is missing. */
+  /** Suggests near matches for the first segment of the path that is missing. */
   #hint(path: string): string {
     const steps = path.split('/').filter(Boolean);
-    let parent: Place = { tree: this, path: '.', type: 'directory' };
+    let parent: TreePath = { tree: this, path: '.', type: 'directory' };
     for (const [index, step] of steps.entries()) {
       const next = this.find(parent.path, step, path);
       if (next?.type === 'directory') {
@@ -98,10 +99,10 @@ function leaves(path: string): boolean {
   return path === '..' || path.startsWith('../');
 }
 
-export function nameOf({ tree, path }: Place): string {
+export function nameOf({ tree, path }: TreePath): string {
   return tree.prefix + path;
 }
 
-export function stagedPathOf({ tree, path }: Place): string {
+export function stagedPathOf({ tree, path }: TreePath): string {
   return posix.join(tree.mount, path);
 }

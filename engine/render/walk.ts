@@ -1,7 +1,7 @@
 import { posix } from 'node:path';
-import { setImmediate } from 'node:timers/promises';
 import { ProblemError } from '../../kfdef/problem.ts';
 import { isMap } from '../../kube/object.ts';
+import { Pacer } from '../sources/pacer.ts';
 import { failure } from './failure.ts';
 import { type Fields, type Kustomization, readKustomization, textsOf } from './kustomization.ts';
 import { limits } from './limits.ts';
@@ -23,16 +23,16 @@ import {
   repairConfiguration,
 } from './repairs.ts';
 import { referenceTo, Stage } from './stage.ts';
-import { nameOf, type Place, stagedPathOf } from './tree.ts';
+import { nameOf, type TreePath, stagedPathOf } from './tree.ts';
 import { decode, mayHaveAliases, parseYaml, toJsonDocuments } from './yaml.ts';
 
 export interface WalkOptions {
   /** Restore the behaviour of kustomize 3.2. */
   repair: boolean;
   /** Gives the content to stage for a file. */
-  rewrite(file: Place, content: Buffer): Buffer;
+  rewrite(file: TreePath, content: Buffer): Buffer;
   /** Runs `work` on what a reference names, fetching it if it is remote. */
-  open<T>(from: Place, reference: string, subject: string, work: (place: Place) => Promise<T>): Promise<T>;
+  open<T>(from: TreePath, reference: string, subject: string, work: (place: TreePath) => Promise<T>): Promise<T>;
   /** Runs kustomize on a staged directory. */
   build(stage: Stage, directory: string): Promise<Fields[]>;
   signal: AbortSignal | undefined;
@@ -41,12 +41,12 @@ export interface WalkOptions {
 const localConfig = 'config.kubernetes.io/local-config';
 
 /** The kustomization whose references are being followed. */
-interface Owner {
-  directory: Place;
+interface Referrer {
+  directory: TreePath;
   name: string;
   specs: FieldSpecs[];
   /** The staged paths of the directories that led here. */
-  trail: string[];
+  ancestors: string[];
 }
 
 /**
@@ -56,33 +56,35 @@ interface Owner {
 export class Walk {
   readonly stage = new Stage();
   readonly #walked = new Map<string, FieldSpecs>();
-  #lastPause = performance.now();
+  readonly #pacer: Pacer;
 
-  constructor(readonly options: WalkOptions) {}
+  constructor(readonly options: WalkOptions) {
+    this.#pacer = new Pacer(options.signal);
+  }
 
   /** Stages a directory, with `given` in place of its own kustomization. */
-  async directory(directory: Place, given?: Kustomization, trail: string[] = []): Promise<FieldSpecs> {
+  async directory(directory: TreePath, given?: Kustomization, ancestors: string[] = []): Promise<FieldSpecs> {
     const staged = stagedPathOf(directory);
     const walked = this.#walked.get(staged);
     if (walked) return walked;
-    checkTrail(directory, trail);
+    checkAncestors(directory, ancestors);
     const kustomization = given ?? readKustomization(directory);
     if (!kustomization)
       throw failure('BuildFailed', `${nameOf(directory)} is used as a base, but has no kustomization.yaml`);
 
     const name = directory.tree.prefix + posix.join(directory.path, kustomization.file);
-    const owner: Owner = { directory, name, specs: [], trail: [...trail, staged] };
+    const referrer: Referrer = { directory, name, specs: [], ancestors: [...ancestors, staged] };
     refuseHelm(kustomization.fields, name);
     const original = this.options.repair ? renameOldPatches(kustomization.fields) : kustomization.fields;
-    const followed = await mapReferences(original, kustomizationShape, (...args) => this.#follow(owner, ...args));
-    const specs = mergeFieldSpecs(owner.specs);
+    const followed = await mapReferences(original, kustomizationShape, (...args) => this.#follow(referrer, ...args));
+    const specs = mergeFieldSpecs(referrer.specs);
     const { fields, transformers } = this.options.repair
       ? makeTransformersExplicit(followed, specs)
       : { fields: followed, transformers: [] };
     for (const field of pluginFields) {
       const configs = [
         ...(field === 'transformers' ? transformers : []),
-        ...(await this.#plugins(owner, field, fields[field])),
+        ...(await this.#plugins(referrer, field, fields[field])),
       ];
       if (configs.length > 0) {
         fields[field] = [
@@ -97,8 +99,8 @@ export class Walk {
     return specs;
   }
 
-  /** Stages a file, and answers with its staged path. */
-  file(file: Place): string {
+  /** Stages a file, and returns its staged path. */
+  file(file: TreePath): string {
     const staged = stagedPathOf(file);
     this.stage.label(file.tree.mount, file.tree.prefix);
     const read = (): Buffer => this.options.rewrite(file, file.tree.read(file));
@@ -112,60 +114,64 @@ export class Walk {
     return staged;
   }
 
-  async #follow(owner: Owner, reference: string, use: Use, field: string): Promise<string> {
-    await this.#pause();
-    const from = stagedPathOf(owner.directory);
+  async #follow(referrer: Referrer, reference: string, use: Use, field: string): Promise<string> {
+    if (this.#pacer.shouldYield) await this.#pacer.yield();
+    const from = stagedPathOf(referrer.directory);
     if (use === 'keyedFile') {
       const pathStart = reference.indexOf('=') + 1;
-      const path = await this.#follow(owner, reference.slice(pathStart), 'file', field);
+      const path = await this.#follow(referrer, reference.slice(pathStart), 'file', field);
       // The default key is the file's name, which a remote file does not keep.
       return `${reference.slice(0, pathStart) || `${posix.basename(reference)}=`}${path}`;
     }
     if (use === 'patch' && isInline(reference)) {
-      refuseAliasBomb(Buffer.from(reference), owner.name);
+      refuseAliasBomb(Buffer.from(reference), referrer.name);
       return referenceTo(this.stage.addBeside(posix.join(from, field), reference), from);
     }
-    const subject = `${owner.name}: ${field} entry ${JSON.stringify(reference)}`;
-    const staged = await this.options.open(owner.directory, reference, subject, async (place) => {
+    const subject = `${referrer.name}: ${field} entry ${JSON.stringify(reference)}`;
+    const staged = await this.options.open(referrer.directory, reference, subject, async (place) => {
       if (place.type === 'directory') {
         if (use !== 'resource') throw failure('BuildFailed', `${subject} is a directory, where a file is needed`);
-        owner.specs.push(await this.directory(place, undefined, owner.trail));
+        referrer.specs.push(await this.directory(place, undefined, referrer.ancestors));
         return stagedPathOf(place);
       }
       if (use !== 'configuration' || !this.options.repair) return this.file(place);
       const repaired = repairConfiguration(parseYaml(decode(place.tree.read(place)), nameOf(place), '1.1')[0]);
-      owner.specs.push(repaired);
+      referrer.specs.push(repaired);
       return this.stage.addBeside(stagedPathOf(place), toJsonDocuments([repaired]));
     });
     return referenceTo(staged, from);
   }
 
-  async #plugins(owner: Owner, field: string, value: unknown): Promise<Fields[]> {
+  async #plugins(referrer: Referrer, field: string, value: unknown): Promise<Fields[]> {
     if (value == null) return [];
     const entries = textsOf(value);
     if (!Array.isArray(value) || entries.length < value.length) {
-      throw failure('BuildFailed', `${owner.name}: ${field} must be a list of paths or of YAML in strings`);
+      throw failure('BuildFailed', `${referrer.name}: ${field} must be a list of paths or of YAML in strings`);
     }
     // Kustomize runs the inline ones first.
-    const inline = `${owner.name}: inline ${field}`;
+    const inline = `${referrer.name}: inline ${field}`;
     const configs = entries.filter(isInline).flatMap((entry) => configsIn(entry, inline));
     for (const entry of entries.filter((text) => !isInline(text))) {
-      const subject = `${owner.name}: ${field} entry ${JSON.stringify(entry)}`;
-      configs.push(...(await this.options.open(owner.directory, entry, subject, (at) => this.#configsAt(at, owner))));
+      const subject = `${referrer.name}: ${field} entry ${JSON.stringify(entry)}`;
+      configs.push(
+        ...(await this.options.open(referrer.directory, entry, subject, (at) => this.#configsAt(at, referrer))),
+      );
     }
     const followed = [];
     for (const config of configs) {
-      const shape = pluginShapeOf(config, owner.name);
-      followed.push(await mapReferences(config, shape, (reference, use) => this.#follow(owner, reference, use, field)));
+      const shape = pluginShapeOf(config, referrer.name);
+      followed.push(
+        await mapReferences(config, shape, (reference, use) => this.#follow(referrer, reference, use, field)),
+      );
     }
     return followed;
   }
 
   /** A directory's kustomization may patch the paths in its configurations, so only its output can be checked. */
-  async #configsAt(place: Place, owner: Owner): Promise<Fields[]> {
+  async #configsAt(place: TreePath, referrer: Referrer): Promise<Fields[]> {
     if (place.type === 'file') return configsIn(decode(place.tree.read(place)), nameOf(place));
     const inner = new Walk(this.options);
-    await inner.directory(place, undefined, owner.trail);
+    await inner.directory(place, undefined, referrer.ancestors);
     // Configurations are often marked as local, which would keep them out of the output.
     for (const [path, content] of inner.stage.files) {
       if (content.includes(localConfig))
@@ -175,21 +181,13 @@ export class Walk {
     inner.stage.add('top/kustomization.yaml', toJsonDocuments([fields]));
     return this.options.build(inner.stage, 'top');
   }
-
-  /** Reads are synchronous, which is several times faster for small files, so the event loop is given turns. */
-  async #pause(): Promise<void> {
-    if (performance.now() - this.#lastPause < 20) return;
-    await setImmediate();
-    this.options.signal?.throwIfAborted();
-    this.#lastPause = performance.now();
-  }
 }
 
-function checkTrail(directory: Place, trail: string[]): void {
-  if (trail.includes(stagedPathOf(directory))) {
+function checkAncestors(directory: TreePath, ancestors: string[]): void {
+  if (ancestors.includes(stagedPathOf(directory))) {
     throw failure('BuildFailed', `${nameOf(directory)} is among its own bases; remove the cycle`);
   }
-  if (trail.length >= limits.baseDepth) {
+  if (ancestors.length >= limits.baseDepth) {
     throw failure('LimitExceeded', `${nameOf(directory)} is more than ${limits.baseDepth} bases deep`);
   }
 }
@@ -200,7 +198,7 @@ function configsIn(text: string, name: string): Fields[] {
   throw failure('BuildFailed', `${name} must hold the configurations of transformers or generators, as YAML maps`);
 }
 
-/** Kustomize expands aliases without bound. A file that is not YAML is its business, and may be a ConfigMap's. */
+/** Kustomize expands aliases without bound. A file that is not YAML passes, since it may be a ConfigMap's data. */
 function refuseAliasBomb(content: Buffer, name: string): void {
   const text = decode(content);
   try {

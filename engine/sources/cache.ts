@@ -4,10 +4,10 @@ import path from 'node:path';
 import { LRUCache } from 'lru-cache';
 import { failed, messageOf, pending, ProblemError } from '../../kfdef/problem.ts';
 import { sha256 } from '../objects/digest.ts';
-import { Budget } from './budget.ts';
+import { TokenBucket } from './token-bucket.ts';
 import { codeOf, isDiskFull, privateFile, privateFolder, remove } from './disk.ts';
 import { Entries } from './entries.ts';
-import { Flights } from './flights.ts';
+import { SingleFlight } from './single-flight.ts';
 import { TreeScanner, type Tree } from './tree.ts';
 import { Workspace } from './workspace.ts';
 
@@ -17,19 +17,19 @@ const checksumBytes = 32;
 const blobOverhead = 8192;
 const unreadable = ['ENOENT', 'ENOTDIR', 'EISDIR', 'EACCES', 'ELOOP', 'EIO', 'ERR_FS_FILE_TOO_LARGE'];
 
-/** Source trees and blobs on the worker's disk. Whatever is read is checked, and what fails the check is a miss. */
+/** Source trees and blobs on the worker's disk. Every read is verified, and a damaged entry is a cache miss. */
 export class Cache {
   readonly folder: string;
   private readonly workspace: Workspace;
   private readonly entries: Entries;
-  private readonly checks = new Flights<Tree | undefined>();
-  private readonly stores = new Flights<void>();
+  private readonly checks = new SingleFlight<Tree | undefined>();
+  private readonly stores = new SingleFlight<void>();
   private readonly scanners = new LRUCache<string, TreeScanner>({
     maxSize: 250_000,
     sizeCalculation: (scanner) => scanner.size + 1,
   });
-  /** Many KfDefs that read one large repo would keep it under scan without a break. Spaced out, more share each scan. */
-  private readonly scannedEntries = new Budget(3000, 100_000);
+  /** Without a rate limit, many KfDefs that read one large repo would scan it nonstop. With one, they share scans. */
+  private readonly scanRate = new TokenBucket(3000, 100_000);
   private cleared?: Promise<void>;
 
   constructor(cacheDir: string, maxBytes = defaultMaxBytes) {
@@ -101,23 +101,23 @@ export class Cache {
 
   /** The tree, if it is stored and whole. Once a process has read it, this costs one `lstat` for each entry. */
   getTree(digest: string): Promise<Tree | undefined> {
-    return this.checks.any(digest, () => this.check(digest));
+    return this.checks.join(digest, () => this.check(digest));
   }
 
-  /** Notes which copy of a tree is stored now. The answer tells later whether that copy is still there, and whole. */
+  /** Returns a function that tells whether the copy of the tree that is stored now is still there, and intact. */
   watchTree(digest: string): () => Promise<boolean> {
     const inode = (): number | undefined => fs.lstatSync(this.treePath(digest), { throwIfNoEntry: false })?.ino;
     const before = inode();
-    return async () => (await this.checks.next(digest, () => this.check(digest))) !== undefined && inode() === before;
+    return async () => (await this.checks.fresh(digest, () => this.check(digest))) !== undefined && inode() === before;
   }
 
-  /** Takes over a finished folder in a scratch folder, unless it is not the one `expected`. */
+  /** Moves a scratch folder into the cache, unless its digest differs from `expected`. */
   async putTree(folder: string, signal: AbortSignal, expected?: string): Promise<Tree> {
     const scanner = new TreeScanner(folder);
     const tree = await scanner.scan(undefined, signal);
     if (expected !== undefined && tree.digest !== expected) return tree;
     // One at a time, or a second copy could replace the first while that is being read.
-    await this.stores.next(tree.digest, async () => {
+    await this.stores.fresh(tree.digest, async () => {
       if (await this.getTree(tree.digest)) return;
       await this.entries.put(treeId(tree.digest), folder, tree.bytes);
       this.scanners.set(tree.digest, scanner.movedTo(this.treePath(tree.digest)));
@@ -143,9 +143,9 @@ export class Cache {
 
   private async check(digest: string): Promise<Tree | undefined> {
     const scanner = this.scanners.get(digest) ?? new TreeScanner(this.treePath(digest));
-    await this.scannedEntries.earned();
+    await this.scanRate.ready();
     const tree = await orMiss(scanner.scan());
-    this.scannedEntries.spend(scanner.size);
+    this.scanRate.spend(scanner.size);
     if (tree?.digest !== digest) return undefined;
     // Setting the same value again would not update its size.
     this.scanners.delete(digest);

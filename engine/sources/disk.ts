@@ -39,7 +39,7 @@ export async function readChunks(file: string, pacer: Pacer, take: (chunk: Buffe
   try {
     for (let length; (length = fs.readSync(descriptor, buffer)) > 0;) {
       take(buffer.subarray(0, length));
-      if (pacer.due) await pacer.rest();
+      if (pacer.shouldYield) await pacer.yield();
     }
   } finally {
     fs.closeSync(descriptor);
@@ -61,7 +61,7 @@ export async function remove(target: string, pacer = new Pacer()): Promise<void>
       const child = `${target}/${entry.name}`;
       if (entry.isDirectory()) await remove(child, pacer);
       else fs.unlinkSync(child);
-      if (pacer.due) await pacer.rest();
+      if (pacer.shouldYield) await pacer.yield();
     }
     fs.rmdirSync(target);
   } catch {

@@ -2,20 +2,20 @@ import fs from 'node:fs';
 import path from 'node:path';
 import { sha256 } from '../objects/digest.ts';
 import { codeOf, isDiskFull, namesIn, privateFile, privateFolder, remove } from './disk.ts';
-import { Flights } from './flights.ts';
+import { SingleFlight } from './single-flight.ts';
 import { Pacer } from './pacer.ts';
 import type { Workspace } from './workspace.ts';
 
 const recountMs = 60_000;
 
 /**
- * The cache's bookkeeping: what is stored, for whom, and what goes first. An entry is a folder with `content`,
- * which appears by one rename, its `size`, and a file for each KfDef that has used it. Its time is that of its last use.
+ * The cache's bookkeeping: sizes, owners and LRU eviction. An entry is a folder with `content`, which appears by one
+ * rename, a `size` file, and a claim file for each KfDef that has used it. The folder's mtime is its last use.
  */
 export class Entries {
   private readonly holds = new Map<string, number>();
   private readonly released = new Set<string>();
-  private readonly trims = new Flights<void>();
+  private readonly evictions = new SingleFlight<void>();
   private bytes = 0;
   private countedAt = -Infinity;
 
@@ -31,7 +31,7 @@ export class Entries {
 
   /** Keeps an entry, even one that is not there yet, from eviction during `work`. */
   async hold<T>(id: string, work: () => Promise<T>): Promise<T> {
-    if (!this.holds.has(id)) this.workspace.mark(id);
+    if (!this.holds.has(id)) this.workspace.lock(id);
     this.holds.set(id, (this.holds.get(id) ?? 0) + 1);
     try {
       return await work();
@@ -40,7 +40,7 @@ export class Entries {
       if (left > 0) this.holds.set(id, left);
       else {
         this.holds.delete(id);
-        this.workspace.unmark(id);
+        this.workspace.unlock(id);
         if (this.released.delete(id)) await this.dropIfUnclaimed(id);
       }
     }
@@ -64,8 +64,10 @@ export class Entries {
       }
       this.bytes += bytes;
       if (this.bytes > this.maxBytes || performance.now() - this.countedAt > recountMs) {
-        // Going a little under the cap spares the next entries a count.
-        await this.trims.next('cap', () => this.trim((bytes) => (bytes > this.maxBytes ? this.maxBytes * 0.9 : bytes)));
+        // Evicting to 90% of the cap spares the next few entries a recount.
+        await this.evictions.fresh('cap', () =>
+          this.evict((bytes) => (bytes > this.maxBytes ? this.maxBytes * 0.9 : bytes)),
+        );
       }
     });
   }
@@ -79,7 +81,7 @@ export class Entries {
       if (!this.isClaimed(id, owner)) fs.writeFileSync(this.claimPath(id, owner), '', { mode: privateFile });
       fs.utimesSync(path.join(this.folder, id), new Date(), new Date());
     } catch (error) {
-      // Without its claim an owner fetches again, and no more.
+      // A lost claim only costs its owner another fetch.
       if (codeOf(error) !== 'ENOENT' && !isDiskFull(error)) throw error;
     }
   }
@@ -92,22 +94,22 @@ export class Entries {
         if (this.holds.has(id)) this.released.add(id);
         else await this.dropIfUnclaimed(id);
       }
-      if (pacer.due) await pacer.rest();
+      if (pacer.shouldYield) await pacer.yield();
     }
   }
 
-  /** For when the disk is full though the cap is not reached. */
+  /** Evicts half of the cache, for when the disk is full before the cap is reached. */
   async halve(): Promise<void> {
-    await this.trims.any('disk', () => this.trim((bytes) => bytes / 2));
+    await this.evictions.join('disk', () => this.evict((bytes) => bytes / 2));
   }
 
-  private async trim(targetFor: (bytes: number) => number): Promise<void> {
+  private async evict(targetFor: (bytes: number) => number): Promise<void> {
     await this.workspace.clearAfterCrashes();
     const pacer = new Pacer();
     const found = [];
     for (const id of namesIn(this.folder)) {
       found.push({ id, ...this.measure(id) });
-      if (pacer.due) await pacer.rest();
+      if (pacer.shouldYield) await pacer.yield();
     }
     this.countedAt = performance.now();
     this.bytes = found.reduce((sum, { bytes }) => sum + bytes, 0);
@@ -115,7 +117,7 @@ export class Entries {
     for (const { id, bytes, usedAt } of found.sort((a, b) => a.usedAt - b.usedAt)) {
       if (this.bytes <= target && usedAt > 0) break;
       if (await this.drop(id)) this.bytes -= bytes;
-      if (pacer.due) await pacer.rest();
+      if (pacer.shouldYield) await pacer.yield();
     }
   }
 
@@ -135,23 +137,23 @@ export class Entries {
   }
 
   private async drop(id: string): Promise<boolean> {
-    if (this.holds.has(id) || this.workspace.isMarked(id)) return false;
+    if (this.holds.has(id) || this.workspace.isLocked(id)) return false;
     await this.moveOut(path.join(this.folder, id));
     return true;
   }
 
-  /** The name is free as soon as this is called; the promise is for the removal. */
+  /** Frees the path at once, by a rename. The promise resolves when the files are deleted. */
   private async moveOut(target: string): Promise<void> {
     if (!fs.lstatSync(target, { throwIfNoEntry: false })) return;
-    let doomed = target;
+    let toRemove = target;
     try {
       const aside = this.workspace.newPath();
       fs.renameSync(target, aside);
-      doomed = aside;
+      toRemove = aside;
     } catch (error) {
       if (codeOf(error) !== 'ENOENT' && !isDiskFull(error)) throw error;
     }
-    await remove(doomed);
+    await remove(toRemove);
   }
 
   private claimPath(id: string, owner: string): string {

@@ -6,7 +6,7 @@ import { failed, pending, ProblemError } from '../../kfdef/problem.ts';
 import { sha256 } from '../objects/digest.ts';
 import type { Cache } from './cache.ts';
 import { hashFile, privateFolder } from './disk.ts';
-import { Flights } from './flights.ts';
+import { SingleFlight } from './single-flight.ts';
 import { connect } from './git-access.ts';
 import { exportCommit, isCommit, lookUp } from './git.ts';
 import { download, type Access, type Validators } from './http.ts';
@@ -38,22 +38,22 @@ export interface Fetched {
   hit: boolean;
 }
 
-/** What an origin gave last time. It is stored under the origin's credentials, so it is also proof of access. */
-interface Receipt {
+/** The result of an origin's last fetch. Its cache key covers the credentials, so it is also proof of access. */
+interface LastFetch {
   digest: string;
   sha256?: string;
   validators?: Validators;
   commit?: string;
 }
 
-type Known = (Receipt & { tree: Tree }) | undefined;
+type Cached = (LastFetch & { tree: Tree }) | undefined;
 
 /** The name of a `file` origin's content in its tree. */
 export const plainFileName = 'resource.yaml';
 
-/** Brings what an origin holds into the cache. */
+/** Fetches origins into the cache. */
 export class Fetcher {
-  private readonly flights = new Flights<Fetched>();
+  private readonly fetches = new SingleFlight<Fetched>();
   private readonly snapshots: Snapshots;
 
   constructor(
@@ -65,11 +65,13 @@ export class Fetcher {
     this.snapshots = new Snapshots(cache, limits);
   }
 
-  /** With `wanted`, content of that digest will do however old it is. Without, the origin is asked now. */
+  /** @param wanted a digest for which a cached copy of any age will do. Without it, the origin is always contacted */
   async fetch(origin: Origin, owner: string, wanted?: string, signal?: AbortSignal): Promise<Fetched> {
     const key = keyOf(origin);
     const run = (shared: AbortSignal): Promise<Fetched> => this.run(origin, owner, wanted, shared);
-    const fetched = await (wanted ? this.flights.any(key + wanted, run, signal) : this.flights.next(key, run, signal));
+    const fetched = await (wanted
+      ? this.fetches.join(key + wanted, run, signal)
+      : this.fetches.fresh(key, run, signal));
     this.cache.claimTree(fetched.tree.digest, owner);
     this.cache.claimBlob(key, owner);
     return fetched;
@@ -111,39 +113,39 @@ export class Fetcher {
       return { ...(await this.snapshots.take(real, signal)), isArchive: false };
     }
     if (!stats.isFile()) {
-      const flaw = stats.isDirectory() ? 'a directory, and sha256 is for archives' : 'neither a file nor a directory';
-      throw new ProblemError(failed('InvalidSource', `${origin.address} is ${flaw}`));
+      const actual = stats.isDirectory() ? 'a directory, and sha256 is for archives' : 'neither a file nor a directory';
+      throw new ProblemError(failed('InvalidSource', `${origin.address} is ${actual}`));
     }
     if (stats.size > this.limits.downloadBytes) {
       throw tooLarge(`the archive is over the limit of ${formatBytes(this.limits.downloadBytes)}`);
     }
-    const known = await this.recall(origin, owner);
-    if (known && known.sha256 === (await hashFile(real, new Pacer(signal)))) {
-      return { tree: known.tree, isArchive: true, hit: true };
+    const cached = await this.readCached(origin, owner);
+    if (cached && cached.sha256 === (await hashFile(real, new Pacer(signal)))) {
+      return { tree: cached.tree, isArchive: true, hit: true };
     }
     return this.cache.withScratch(async (scratch) => {
       // A copy, so that what is unpacked is what was hashed.
       const file = path.join(scratch, 'archive');
       await fs.promises.copyFile(real, file);
-      const receipt = { sha256: await hashFile(file, new Pacer(signal)) };
-      return { tree: await this.store(origin, owner, file, receipt, signal), isArchive: true, hit: false };
+      const lastFetch = { sha256: await hashFile(file, new Pacer(signal)) };
+      return { tree: await this.store(origin, owner, file, lastFetch, signal), isArchive: true, hit: false };
     });
   }
 
   private async fromHttp(origin: Origin, owner: string, wanted: string | undefined, access: Access): Promise<Fetched> {
     access.checkHost(origin.address);
     const isArchive = origin.type === 'archive';
-    const known = await this.recall(origin, owner);
-    if (known && (origin.sha256 || known.digest === wanted)) return { tree: known.tree, isArchive, hit: true };
+    const cached = await this.readCached(origin, owner);
+    if (cached && (origin.sha256 || cached.digest === wanted)) return { tree: cached.tree, isArchive, hit: true };
     return this.cache.withScratch(async (scratch) => {
       const file = path.join(scratch, 'download');
-      const receipt = await download(origin.address, file, known?.validators ?? {}, access);
-      if (receipt && receipt.sha256 !== known?.sha256) {
-        return { tree: await this.store(origin, owner, file, receipt, access.signal), isArchive, hit: false };
+      const lastFetch = await download(origin.address, file, cached?.validators ?? {}, access);
+      if (lastFetch && lastFetch.sha256 !== cached?.sha256) {
+        return { tree: await this.store(origin, owner, file, lastFetch, access.signal), isArchive, hit: false };
       }
-      if (!known) throw new Error('a reply said "not modified" to a request with no condition');
-      if (receipt) await this.remember(origin, owner, { ...receipt, digest: known.digest });
-      return { tree: known.tree, isArchive, hit: !receipt };
+      if (!cached) throw new Error('a reply said "not modified" to a request with no condition');
+      if (lastFetch) await this.saveLastFetch(origin, owner, { ...lastFetch, digest: cached.digest });
+      return { tree: cached.tree, isArchive, hit: !lastFetch };
     });
   }
 
@@ -154,34 +156,34 @@ export class Fetcher {
       ? pathToFileURL(this.policy.localPath(decodeURI(address.slice('file://'.length)))).href
       : address;
     if (!isLocal) access.checkHost(url);
-    const recall = async (commit: string | undefined): Promise<Fetched | undefined> => {
-      const known = commit && isCommit(commit) ? await this.recall({ ...origin, ref: commit }, owner) : undefined;
-      return known && { tree: known.tree, commit: known.commit, isArchive: false, hit: true };
+    const readCached = async (commit: string | undefined): Promise<Fetched | undefined> => {
+      const cached = commit && isCommit(commit) ? await this.readCached({ ...origin, ref: commit }, owner) : undefined;
+      return cached && { tree: cached.tree, commit: cached.commit, isArchive: false, hit: true };
     };
     const fetch = async (scratch: string): Promise<Fetched> => {
       const context = await connect(url, scratch, access, this.ownSsh);
       const named = isCommit(ref) ? ref : await lookUp(ref, context);
-      const known = await recall(named);
-      if (known) return known;
+      const cached = await readCached(named);
+      if (cached) return cached;
       const tar = path.join(scratch, 'commit.tar');
       const commit = await exportCommit(named ?? ref, tar, context);
       const tree = await this.store({ ...origin, ref: named ?? commit }, owner, tar, { commit }, access.signal);
       return { tree, commit, isArchive: false, hit: false };
     };
-    return (await recall(ref)) ?? this.cache.withScratch(fetch);
+    return (await readCached(ref)) ?? this.cache.withScratch(fetch);
   }
 
   private async store(
     origin: Origin,
     owner: string,
     file: string,
-    receipt: Omit<Receipt, 'digest'>,
+    lastFetch: Omit<LastFetch, 'digest'>,
     signal: AbortSignal,
   ): Promise<Tree> {
     const isPage = isWebPage(await headOf(file));
-    if (origin.sha256 && origin.sha256 !== receipt.sha256) {
+    if (origin.sha256 && origin.sha256 !== lastFetch.sha256) {
       const remedy = isPage ? 'it is a web page, perhaps for signing in' : 'if the change is expected, update sha256';
-      const message = `its sha256 is ${receipt.sha256}, not ${origin.sha256}; ${remedy}`;
+      const message = `its sha256 is ${lastFetch.sha256}, not ${origin.sha256}; ${remedy}`;
       throw new ProblemError(failed('ChecksumMismatch', message));
     }
     const folder = path.join(path.dirname(file), 'tree');
@@ -192,19 +194,21 @@ export class Fetcher {
       fs.renameSync(file, path.join(folder, plainFileName));
     }
     const tree = await this.cache.putTree(folder, signal);
-    await this.cache.holdTree(tree.digest, () => this.remember(origin, owner, { ...receipt, digest: tree.digest }));
+    await this.cache.holdTree(tree.digest, () =>
+      this.saveLastFetch(origin, owner, { ...lastFetch, digest: tree.digest }),
+    );
     return tree;
   }
 
-  private remember(origin: Origin, owner: string, receipt: Receipt): Promise<void> {
-    return this.cache.putBlob(keyOf(origin), owner, Buffer.from(JSON.stringify(receipt)));
+  private saveLastFetch(origin: Origin, owner: string, lastFetch: LastFetch): Promise<void> {
+    return this.cache.putBlob(keyOf(origin), owner, Buffer.from(JSON.stringify(lastFetch)));
   }
 
-  private async recall(origin: Origin, owner: string): Promise<Known> {
+  private async readCached(origin: Origin, owner: string): Promise<Cached> {
     const blob = await this.cache.getBlob(keyOf(origin), owner);
-    const receipt = blob && (JSON.parse(blob.toString()) as Receipt);
-    const tree = receipt && (await this.cache.getTree(receipt.digest));
-    return tree && { ...receipt, tree };
+    const lastFetch = blob && (JSON.parse(blob.toString()) as LastFetch);
+    const tree = lastFetch && (await this.cache.getTree(lastFetch.digest));
+    return tree && { ...lastFetch, tree };
   }
 }
 

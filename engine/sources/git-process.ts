@@ -23,7 +23,7 @@ const maxOutputBytes = 16 * 2 ** 20;
 /** Progress, and advice that is the same for every failure. */
 const noise = /(objects|deltas):|^remote: Total|^@|^fatal: Could not read from|^Please make sure|^and the repository/;
 
-/** What git's last words mean. The first match decides. */
+/** What git's stderr means. The first match decides. */
 const causes: [RegExp, (message: string) => Problem][] = [
   [/host key verification failed/i, (m) => failed('SourceUntrusted', `${m}; check known_hosts in its Secret`)],
   [/certificate/i, (m) => failed('SourceUntrusted', `${m}; for a private authority, set ca.crt in its Secret`)],
@@ -50,7 +50,7 @@ export function runGit(args: string[], context: GitContext, { onOutput, watch }:
     const git = spawn('git', args, { cwd: folder, env, detached: true, stdio: ['ignore', 'pipe', 'pipe'] });
     const output: Buffer[] = [];
     let outputBytes = 0;
-    let complaints = '';
+    let stderr = '';
     let failure: unknown;
 
     const stop = (error: unknown): void => {
@@ -86,7 +86,7 @@ export function runGit(args: string[], context: GitContext, { onOutput, watch }:
     });
     git.stderr.setEncoding('utf8').on('data', (text: string) => {
       stall.refresh();
-      complaints = (complaints + text).slice(-65_536);
+      stderr = (stderr + text).slice(-65_536);
     });
     git.on('error', (error) => {
       const missing = failed('GitMissing', "the program git is not on the worker's PATH; install git 2.31 or later");
@@ -97,19 +97,19 @@ export function runGit(args: string[], context: GitContext, { onOutput, watch }:
       clearInterval(watcher);
       signal.removeEventListener('abort', onAbort);
       if (watch) guarded(watch);
-      if (failure || status !== 0) reject(failure ?? errorOf(complaints, status, context));
+      if (failure || status !== 0) reject(failure ?? errorOf(stderr, status, context));
       else resolve(Buffer.concat(output).toString());
     });
   });
 }
 
-function errorOf(complaints: string, status: number | null, { url, credentials }: GitContext): Error {
-  const lines = complaints.split(/[\r\n]+/).filter((line) => !noise.test(line));
-  const said = sanitize(lines.join('\n'), credentials);
+function errorOf(stderr: string, status: number | null, { url, credentials }: GitContext): Error {
+  const lines = stderr.split(/[\r\n]+/).filter((line) => !noise.test(line));
+  const detail = sanitize(lines.join('\n'), credentials);
   if (lines.some((line) => !line.startsWith('remote:') && /no space left|disk quota|out of diskspace/i.test(line))) {
-    return Object.assign(new Error(said), { code: 'ENOSPC' });
+    return Object.assign(new Error(detail), { code: 'ENOSPC' });
   }
-  const message = `git could not read ${url} (${said.slice(-500) || 'it was stopped'})`;
+  const message = `git could not read ${url} (${detail.slice(-500) || 'it was stopped'})`;
   if (status === null) return new ProblemError(pending('SourceUnavailable', message));
   const toProblem = causes.find(([pattern]) => pattern.test(lines.join(' ').replaceAll(url, '')))?.[1];
   return new ProblemError(toProblem?.(message) ?? failed('FetchFailed', message));

@@ -21,7 +21,7 @@ export async function lookUp(ref: string, context: GitContext): Promise<string |
   throw new ProblemError(failed('SourceNotFound', `${context.url} has no ${what}`));
 }
 
-/** Writes a commit's files as a tar, and answers with its full name. */
+/** Writes a commit's files as a tar, and returns the commit's full hash. */
 export async function exportCommit(commit: string, tar: string, context: GitContext): Promise<string> {
   const repo = path.join(context.folder, 'repo.git');
   await runGit(['init', '--quiet', '--bare', '--template='], context);

@@ -96,14 +96,14 @@ export async function get<T>(
       const reply = { url: url.href, trusted, status: response.statusCode, header, body: response.body };
       if (reply.status === 200 || (reply.status === 304 && isConditional)) return await read(reply);
       const location = [301, 302, 303, 307, 308].includes(reply.status) ? header('location') : undefined;
-      if (location === undefined) throw new ProblemError(refusalOf(reply, authorization !== undefined));
+      if (location === undefined) throw new ProblemError(problemOfReply(reply, authorization !== undefined));
       const next = redirectTarget(url, location);
       const isUpgrade = next.protocol === 'https:' && next.host === url.host && next.port === '';
       trusted &&= next.origin === url.origin || isUpgrade;
       url = next;
     } catch (error) {
       if (error instanceof ProblemError || isDiskFull(error) || access.signal.aborted) throw error;
-      throw new ProblemError(faultOf(error, url.href, access));
+      throw new ProblemError(problemOfError(error, url.href, access));
     } finally {
       await dispatcher.destroy();
     }
@@ -143,7 +143,7 @@ function validatorsOf(reply: Reply): Validators {
 }
 
 /** Quotes nothing that the server wrote, which could echo a credential. */
-function refusalOf(reply: Reply, hasCredentials: boolean): Problem {
+function problemOfReply(reply: Reply, hasCredentials: boolean): Problem {
   const { status } = reply;
   const answer = `${shown(reply.url)} answered ${status} ${STATUS_CODES[status] ?? ''}`.trim();
   const wait = retryAfterOf(reply);
@@ -169,7 +169,7 @@ function retryAfterOf(reply: Reply): number | undefined {
   return Number.isNaN(waitMs) ? undefined : Math.min(Math.max(waitMs, 0), maxRetryAfterMs);
 }
 
-function faultOf(error: unknown, url: string, { credentials, limits }: Access): Problem {
+function problemOfError(error: unknown, url: string, { credentials, limits }: Access): Problem {
   const code = codeOf(error);
   const cause = sanitize(messageOf(error) || code, credentials);
   if (/CERT|SELF_SIGNED|UNABLE_TO_VERIFY/.test(code)) {

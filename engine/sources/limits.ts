@@ -30,8 +30,8 @@ export function tooLarge(what: string): ProblemError {
   return new ProblemError(failed('SourceTooLarge', `${what}; use a source that holds only the manifests`));
 }
 
-/** Counts what a source holds, and refuses it as soon as that is too much. */
-export class Allowance {
+/** Counts a source's entries and bytes, and throws as soon as either is over its limit. */
+export class Quota {
   private bytes = 0;
   private entries = 0;
 

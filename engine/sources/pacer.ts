@@ -4,18 +4,18 @@ const sliceMs = 10;
 
 /**
  * Synchronous file calls are several times faster than the thread pool for small files. A loop that makes them
- * rests whenever it is due, so that heartbeats get through.
+ * yields to the event loop every few milliseconds, so that heartbeats get through.
  */
 export class Pacer {
   private since = performance.now();
 
   constructor(private readonly signal?: AbortSignal) {}
 
-  get due(): boolean {
+  get shouldYield(): boolean {
     return performance.now() - this.since > sliceMs;
   }
 
-  async rest(): Promise<void> {
+  async yield(): Promise<void> {
     await setImmediate();
     this.signal?.throwIfAborted();
     this.since = performance.now();

@@ -32,7 +32,7 @@ export class Policy {
     }
   }
 
-  /** The real path of a local source. A path that is not allowed is refused alike whether or not it exists. */
+  /** The real path of a local source. The refusal of a path does not reveal whether it exists. */
   localPath(written: string): string {
     const { allowLocal } = this.settings;
     if (allowLocal !== 'any' && !path.isAbsolute(written)) {

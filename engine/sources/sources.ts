@@ -2,6 +2,7 @@ import path from 'node:path';
 import { failed, pending, ProblemError } from '../../kfdef/problem.ts';
 import type { Pin } from '../../kfdef/source.ts';
 import { namesArchive, parseRemoteResource, parseSourceUri, type RemoteFile, type SourceUri } from '../../kfdef/uri.ts';
+import { about } from '../objects/failures.ts';
 import { Cache } from './cache.ts';
 import { Fetcher, plainFileName, type Fetched, type Origin } from './fetcher.ts';
 import { defaultLimits, type FetchLimits } from './limits.ts';
@@ -46,9 +47,9 @@ export class Sources {
     this.fetcher = new Fetcher(this.cache, this.policy, limits, settings.allowLocal === 'any');
   }
 
-  /** What the source holds now. */
+  /** Fetches the source afresh, and pins its current content. */
   resolve(request: SourceRequest, signal?: AbortSignal): Promise<Pin> {
-    return about(`repo "${request.name}"`, async () => {
+    return withSubject(`repo "${request.name}"`, async () => {
       const source = parse(request.uri);
       const fetched = await this.fetch(this.originOf(source, request), request.owner, signal);
       const subdir = source.type === 'git' ? source.subdir : '';
@@ -62,8 +63,8 @@ export class Sources {
   }
 
   /**
-   * Runs `work` on the pinned files, which it must not change. Throws `SourceChanged` if they are not to be had.
-   * They are checked again when it ends, so act on what it read only once this has returned.
+   * Runs `work` on the pinned files, which it must not change. Throws `SourceChanged` if they cannot be fetched.
+   * The files are verified again after `work`, so its result can be trusted only once this has returned.
    */
   use<T>(
     request: SourceRequest,
@@ -77,7 +78,7 @@ export class Sources {
 
   /** Resolves a kustomization's remote base or file. It gets no credentials, and is never a local path. */
   resolveRemote(reference: string, owner: string, signal?: AbortSignal): Promise<Pin> {
-    return about(remoteName(reference), async () => {
+    return withSubject(remoteName(reference), async () => {
       let remote = parseRemote(reference);
       if (remote.type === 'file') {
         try {
@@ -96,7 +97,7 @@ export class Sources {
     });
   }
 
-  /** Like `use`. `path` is the base's directory or the file, and `root` is as far as it may refer. */
+  /** Like `use`. `path` is the base's directory or the file, and its references may not leave `root`. */
   async useRemote<T>(
     reference: string,
     owner: string,
@@ -105,14 +106,14 @@ export class Sources {
     signal?: AbortSignal,
   ): Promise<T> {
     const name = remoteName(reference);
-    const parsed = await about(name, async () => parseRemote(reference));
+    const parsed = await withSubject(name, async () => parseRemote(reference));
     const remote = (parsed.type === 'file' && pin.root !== plainFileName && parsed.otherwise) || parsed;
     const [top, inner] = remote.type === 'file' ? [{ digest: pin.digest }, plainFileName] : [pin, remote.subdir];
     const locate = (root: string, hashOf: HashOf): Promise<T> => work({ root, path: path.join(root, inner) }, hashOf);
     return this.usePin(name, () => this.originOf(remote), owner, top, locate, signal);
   }
 
-  /** Drops what a deleted KfDef had in the cache, unless another uses it. */
+  /** Evicts a deleted KfDef's cache entries, except those that another KfDef uses. */
   release(owner: string): Promise<void> {
     return this.cache.release(owner);
   }
@@ -136,7 +137,7 @@ export class Sources {
     const obtain = async (): Promise<Tree> => {
       // A digest is no proof of access: an owner that has not fetched this content must show that it can.
       const isEntitled = this.cache.isTreeClaimed(digest, owner);
-      // Uses that overlap share the check before the work. Each has its own after it.
+      // Concurrent users share the check of the tree before their work. Each makes its own check afterwards.
       let tree = isEntitled ? (use.tree ?? (await this.cache.getTree(digest))) : undefined;
       if (tree) this.settings.onCacheLookup?.(true);
       else tree = await this.refetch({ ...origin(), ...(commit ? { ref: commit } : {}) }, owner, digest, signal);
@@ -144,7 +145,7 @@ export class Sources {
       return (use.tree = tree);
     };
     const run = async (): Promise<T> => {
-      const tree = await about(name, obtain);
+      const tree = await withSubject(name, obtain);
       if (tree.entries.get(root)?.type !== 'folder') throw new Error(`${name}: the pin's root is not a folder of it`);
       const top = path.join(this.cache.treePath(digest), root);
       const isIntact = this.cache.watchTree(digest);
@@ -221,12 +222,12 @@ function remoteName(reference: string): string {
   return `remote resource ${JSON.stringify(shown(reference.replace(/^([a-z:]*\/\/)?.*@/is, '$1')).slice(0, 300))}`;
 }
 
-/** A fetch is shared by many callers, so each puts its own name to a failure. */
-async function about<T>(subject: string, work: () => Promise<T>): Promise<T> {
+/** A fetch is shared by many callers, so each prefixes a failure with its own name for the source. */
+async function withSubject<T>(subject: string, work: () => Promise<T>): Promise<T> {
   try {
     return await work();
   } catch (error) {
     if (!(error instanceof ProblemError)) throw error;
-    throw new ProblemError({ ...error.problem, message: `${subject}: ${error.message}` });
+    throw new ProblemError(about(subject, error.problem));
   }
 }

@@ -2,7 +2,7 @@ import fs from 'node:fs';
 import path from 'node:path';
 import { failed, ProblemError } from '../../kfdef/problem.ts';
 import { privateFile, privateFolder, writeAll } from './disk.ts';
-import { Allowance, type FetchLimits } from './limits.ts';
+import { Quota, type FetchLimits } from './limits.ts';
 import type { Pacer } from './pacer.ts';
 import { follow } from './tree.ts';
 
@@ -13,14 +13,14 @@ const maxPathBytes = 1024;
 /** Writes an archive's entries into an empty folder. Links are made last, so nothing is ever written through one. */
 export class TreeWriter {
   private readonly written = new Map<string, Written>([['', { type: 'folder' }]]);
-  private readonly allowance: Allowance;
+  private readonly quota: Quota;
   private open?: { descriptor: number; entry: { size: number } };
 
   constructor(
     private readonly top: string,
     limits: FetchLimits,
   ) {
-    this.allowance = new Allowance(limits);
+    this.quota = new Quota(limits);
     fs.mkdirSync(top, privateFolder);
   }
 
@@ -39,7 +39,7 @@ export class TreeWriter {
   }
 
   append(chunk: Buffer): void {
-    this.allowance.addBytes(chunk.length);
+    this.quota.addBytes(chunk.length);
     if (!this.open) return;
     this.open.entry.size += chunk.length;
     writeAll(this.open.descriptor, chunk);
@@ -57,7 +57,7 @@ export class TreeWriter {
     if (original?.type !== 'file' || originalPath === relativeName(entryName)) return this.skip();
     const name = this.vacate(entryName);
     if (name === undefined) return;
-    this.allowance.addBytes(original.size);
+    this.quota.addBytes(original.size);
     fs.copyFileSync(path.join(this.top, originalPath), path.join(this.top, name), fs.constants.COPYFILE_EXCL);
     this.written.set(name, original);
   }
@@ -65,7 +65,7 @@ export class TreeWriter {
   /** Counts an entry that is not written, such as a device. */
   skip(): void {
     this.close();
-    this.allowance.addEntry();
+    this.quota.addEntry();
   }
 
   /** Makes the links that lead to something inside. The others are left out. */
@@ -77,7 +77,7 @@ export class TreeWriter {
         const link = path.join(this.top, name);
         fs.symlinkSync(path.relative(path.dirname(link), path.join(this.top, reached)) || '.', link);
       }
-      if (pacer.due) await pacer.rest();
+      if (pacer.shouldYield) await pacer.yield();
     }
   }
 
@@ -92,7 +92,7 @@ export class TreeWriter {
     const name = relativeName(entryName);
     // macOS stores attributes in such entries. They would hide a wrapper, and `._app.yaml` is not YAML.
     const isAttributes = /^__MACOSX(\/|$)|(^|\/)\._[^/]*$/.test(name);
-    if (isAttributes || this.written.has(name)) this.allowance.addEntry();
+    if (isAttributes || this.written.has(name)) this.quota.addEntry();
     return isAttributes ? undefined : name;
   }
 
@@ -103,7 +103,7 @@ export class TreeWriter {
     const earlier = this.written.get(name);
     if (earlier?.type === 'folder') throw badEntry(name, 'is both a file and a folder');
     if (earlier?.type === 'file') fs.unlinkSync(path.join(this.top, name));
-    if (!earlier) this.allowance.addEntry();
+    if (!earlier) this.quota.addEntry();
     this.written.delete(name);
     this.makeFolder(parentOf(name));
     return name;
@@ -114,7 +114,7 @@ export class TreeWriter {
     if (earlier?.type === 'folder') return;
     if (earlier) throw badEntry(name, `is both a ${earlier.type} and a folder`);
     this.makeFolder(parentOf(name));
-    this.allowance.addEntry();
+    this.quota.addEntry();
     fs.mkdirSync(path.join(this.top, name), privateFolder.mode);
     this.written.set(name, { type: 'folder' });
   }

@@ -2,7 +2,7 @@ import { createHash } from 'node:crypto';
 import fs from 'node:fs';
 import path from 'node:path';
 import { codeOf, hashFile, isWithin } from './disk.ts';
-import type { Allowance } from './limits.ts';
+import type { Quota } from './limits.ts';
 import { Pacer } from './pacer.ts';
 
 export type TreeEntry =
@@ -21,12 +21,12 @@ export interface Tree {
 }
 
 /** Rules for a directory that is the user's, and so may hold anything. */
-export interface ForeignRules {
+export interface UntrustedRules {
   skips(name: string, file: string): boolean;
-  allowance: Allowance;
+  quota: Quota;
 }
 
-interface Seen {
+interface Scanned {
   entry: TreeEntry;
   names: string[];
   /** Absent if the entry could change again without its times changing. */
@@ -38,7 +38,7 @@ const folderEntry: TreeEntry = { type: 'folder' };
 
 /** Lists and hashes a directory. A later scan reads only what has changed. */
 export class TreeScanner {
-  private seen = new Map<string, Seen>();
+  private seen = new Map<string, Scanned>();
   private last?: Tree;
 
   constructor(private folder: string) {}
@@ -52,26 +52,26 @@ export class TreeScanner {
     return this.seen.size;
   }
 
-  async scan(foreign?: ForeignRules, signal?: AbortSignal): Promise<Tree> {
+  async scan(untrusted?: UntrustedRules, signal?: AbortSignal): Promise<Tree> {
     const pacer = new Pacer(signal);
     const { seen: before, last } = this;
-    const seen = new Map<string, Seen>();
+    const seen = new Map<string, Scanned>();
     let changed = false;
     for (const stack = ['']; stack.length > 0;) {
       const name = stack.pop() ?? '';
       const file = name === '' ? this.folder : `${this.folder}/${name}`;
       const stats = fs.lstatSync(file);
-      foreign?.allowance.addEntry();
-      if (stats.isFile()) foreign?.allowance.addBytes(stats.size);
+      untrusted?.quota.addEntry();
+      if (stats.isFile()) untrusted?.quota.addBytes(stats.size);
 
       let found = before.get(name);
       if (!found || !isCurrent(found, stats)) {
-        found = await this.read(file, stats, pacer, foreign);
+        found = await this.read(file, stats, pacer, untrusted);
         changed = true;
       }
       if (found) seen.set(name, found);
       for (const child of found?.names ?? []) stack.push(name === '' ? child : `${name}/${child}`);
-      if (pacer.due) await pacer.rest();
+      if (pacer.shouldYield) await pacer.yield();
     }
     const tree = last && !changed && seen.size === before.size ? last : await summarize(seen, pacer);
     this.seen = seen;
@@ -79,25 +79,30 @@ export class TreeScanner {
     return tree;
   }
 
-  private async read(file: string, stats: fs.Stats, pacer: Pacer, foreign?: ForeignRules): Promise<Seen | undefined> {
+  private async read(
+    file: string,
+    stats: fs.Stats,
+    pacer: Pacer,
+    untrusted?: UntrustedRules,
+  ): Promise<Scanned | undefined> {
     const stamp = stampOf(stats);
     if (stats.isFile()) {
       return { entry: { type: 'file', hash: await hashFile(file, pacer), size: stats.size }, names: [], stamp };
     }
     if (stats.isDirectory()) {
-      const names = fs.readdirSync(file).filter((name) => !foreign?.skips(name, `${file}/${name}`));
+      const names = fs.readdirSync(file).filter((name) => !untrusted?.skips(name, `${file}/${name}`));
       return { entry: folderEntry, names: names.sort().reverse(), stamp };
     }
-    if (!foreign) {
+    if (!untrusted) {
       const target = stats.isSymbolicLink() ? fs.readlinkSync(file) : '';
       return { entry: { type: 'link', target }, names: [], stamp };
     }
     // Where a link leads depends on other entries, so it gets no stamp.
-    const target = stats.isSymbolicLink() ? this.confinedTarget(file, foreign) : undefined;
+    const target = stats.isSymbolicLink() ? this.confinedTarget(file, untrusted) : undefined;
     return target === undefined ? undefined : { entry: { type: 'link', target }, names: [] };
   }
 
-  private confinedTarget(link: string, foreign: ForeignRules): string | undefined {
+  private confinedTarget(link: string, untrusted: UntrustedRules): string | undefined {
     let real: string;
     try {
       real = fs.realpathSync.native(link);
@@ -107,19 +112,19 @@ export class TreeScanner {
     }
     if (!isWithin(this.folder, real)) return undefined;
     for (let step = real; step !== this.folder; step = path.dirname(step)) {
-      if (foreign.skips(path.basename(step), step)) return undefined;
+      if (untrusted.skips(path.basename(step), step)) return undefined;
     }
     return path.relative(path.dirname(link), real) || '.';
   }
 }
 
 /** A file system's clock ticks coarsely: two writes within one tick leave the same times. */
-function stampOf({ ino, size, mtimeMs, ctimeMs }: fs.Stats): Seen['stamp'] {
+function stampOf({ ino, size, mtimeMs, ctimeMs }: fs.Stats): Scanned['stamp'] {
   const tickMs = ctimeMs % 1000 === 0 ? 2100 : 25;
   return Date.now() - ctimeMs > tickMs ? { ino, size, mtimeMs, ctimeMs } : undefined;
 }
 
-function isCurrent({ stamp }: Seen, stats: fs.Stats): boolean {
+function isCurrent({ stamp }: Scanned, stats: fs.Stats): boolean {
   return (
     stamp?.ctimeMs === stats.ctimeMs &&
     stamp.mtimeMs === stats.mtimeMs &&
@@ -128,7 +133,7 @@ function isCurrent({ stamp }: Seen, stats: fs.Stats): boolean {
   );
 }
 
-async function summarize(seen: Map<string, Seen>, pacer: Pacer): Promise<Tree> {
+async function summarize(seen: Map<string, Scanned>, pacer: Pacer): Promise<Tree> {
   const hash = createHash('sha256');
   const entries = new Map<string, TreeEntry>();
   let bytes = 0;
@@ -137,7 +142,7 @@ async function summarize(seen: Map<string, Seen>, pacer: Pacer): Promise<Tree> {
     hash.update(`${entry.type}\0${name}\0${content}\0`);
     entries.set(name, entry);
     bytes += entry.type === 'file' ? Math.ceil(entry.size / blockBytes) * blockBytes : blockBytes;
-    if (pacer.due) await pacer.rest();
+    if (pacer.shouldYield) await pacer.yield();
   }
   return { digest: `sha256:${hash.digest('hex')}`, entries, bytes };
 }

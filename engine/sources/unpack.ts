@@ -91,7 +91,7 @@ async function readTar(
       // What follows the end is still inflated, for gzip's checksum.
       if (!ended) parser.write(chunk);
       if (failure) throw failure;
-      if (pacer.due) await pacer.rest();
+      if (pacer.shouldYield) await pacer.yield();
     }
   } finally {
     file.destroy();
@@ -127,7 +127,7 @@ async function readZip(archive: string, writer: TreeWriter, pacer: Pacer): Promi
         for await (const chunk of contentOf(zip, entry)) writer.append(chunk);
       } else if (entry.uncompressedSize > 4096) writer.skip();
       else writer.addLink(name, (await buffer(contentOf(zip, entry))).toString());
-      if (pacer.due) await pacer.rest();
+      if (pacer.shouldYield) await pacer.yield();
     }
   } finally {
     zip.close();

@@ -6,7 +6,7 @@ import { codeOf, isDiskFull, namesIn, privateFile, privateFolder, remove } from 
 // The start time tells this process from an earlier one with the same id, as after a container's restart.
 const thisProcess = `${process.pid}-${Math.round(performance.timeOrigin)}`;
 
-/** What lasts only as long as a process: scratch folders, and marks on the entries that it is using. */
+/** The files that last only as long as a process: scratch folders, and shared locks on the cache entries in use. */
 export class Workspace {
   private readonly own: string;
   private readonly id = randomUUID().slice(0, 8);
@@ -21,21 +21,21 @@ export class Workspace {
     return path.join(this.own, randomUUID().replaceAll('-', '').slice(0, 12));
   }
 
-  mark(entry: string): void {
+  lock(entry: string): void {
     try {
       fs.mkdirSync(this.own, privateFolder);
-      fs.writeFileSync(this.markPath(entry), '', { mode: privateFile });
+      fs.writeFileSync(this.lockPath(entry), '', { mode: privateFile });
     } catch (error) {
-      // The mark is only for other processes. A full disk must not keep this one from reading.
+      // The lock is only for other processes. A full disk must not keep this one from reading.
       if (!isDiskFull(error)) throw error;
     }
   }
 
-  unmark(entry: string): void {
-    fs.rmSync(this.markPath(entry), { force: true });
+  unlock(entry: string): void {
+    fs.rmSync(this.lockPath(entry), { force: true });
   }
 
-  isMarked(entry: string): boolean {
+  isLocked(entry: string): boolean {
     return namesIn(this.folder)
       .filter(isRunning)
       .some((owner) => namesIn(path.join(this.folder, owner)).some((name) => name.startsWith(`${entry}.`)));
@@ -47,7 +47,7 @@ export class Workspace {
     }
   }
 
-  private markPath(entry: string): string {
+  private lockPath(entry: string): string {
     return path.join(this.own, `${entry}.${this.id}`);
   }
 }

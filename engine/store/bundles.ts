@@ -50,7 +50,7 @@ export class Bundles {
     return bundle;
   }
 
-  /** Whether the cluster has every part, taking those in `listed` on trust. */
+  /** Whether the cluster has every part, assuming that those in `listed` still exist. */
   async exist(parts: Parts, ids: BundleId[], listed: KubeObject[] = []): Promise<boolean> {
     const seen = new Set(listed.map((secret) => secret.metadata.name));
     for (const name of ids.flatMap((id) => namesOf(parts, id))) {
@@ -59,7 +59,7 @@ export class Bundles {
     return true;
   }
 
-  /** Deletes the listed bundles but those to keep. */
+  /** Garbage-collects the listed bundles, except those in `keep`. */
   async collect(parts: Parts, listed: KubeObject[], keep: BundleId[]): Promise<void> {
     const kept = new Set(keep.flatMap((id) => namesOf(parts, id)));
     for (const secret of listed) {

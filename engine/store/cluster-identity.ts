@@ -3,7 +3,7 @@ import type { KubeClient } from '../../kube/client.ts';
 import { namespaces } from '../../kube/resource.ts';
 
 /** A cluster can be rebuilt behind one address while a worker runs, so the answer is not kept for long. */
-const trustMs = 2000;
+const ttlMs = 2000;
 
 /** Which cluster a worker talks to: the UID of `kube-system`. */
 export class ClusterIdentity {
@@ -12,7 +12,7 @@ export class ClusterIdentity {
   constructor(private readonly client: KubeClient) {}
 
   uid(): Promise<string> {
-    if (!this.last || performance.now() - this.last.time > trustMs) {
+    if (!this.last || performance.now() - this.last.time > ttlMs) {
       this.last = { uid: this.read(), time: performance.now() };
       this.last.uid.catch(() => (this.last = undefined));
     }

@@ -11,7 +11,7 @@ export interface Observation extends Seen {
   health: Problem | null | undefined;
 }
 
-/** A refusal that would only be repeated if the same thing were tried again. */
+/** A write that failed permanently, kept so that the same write is not sent again. */
 export interface Refusal {
   /** What was tried, on which version of the object, in which pass. */
   attempt: string;
@@ -23,7 +23,7 @@ export interface Refusal {
 export class Observed {
   readonly objects = new Map<string, Observation>();
   readonly refusals = new Map<string, Refusal>();
-  /** Who may read the objects' bodies. Absent until a step of the KfDef has run here. */
+  /** The service account with which watches read the objects. Absent until a step of the KfDef has run here. */
   reader?: { account: string | undefined };
   /** The latest check of the record's epoch, which steps that run side by side share. */
   fence?: { epoch: string; started: number; passed: Promise<void> };

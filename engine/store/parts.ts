@@ -22,7 +22,7 @@ export function split(bytes: Buffer): Buffer[] {
   return Array.from({ length: count }, (_, index) => bytes.subarray(index * partBytes, (index + 1) * partBytes));
 }
 
-/** One KfDef's Secrets in `kfkeep-system`, each a gzipped part of something. */
+/** One KfDef's Secrets in `kfkeep-system`, each a gzipped part of its record or of a bundle. */
 export class Parts {
   private readonly tag: string;
 
@@ -82,7 +82,7 @@ export class Parts {
 
   async delete({ metadata }: KubeObject): Promise<void> {
     await this.client.delete(this.address(metadata.name), { uid: metadata.uid }).catch((error: unknown) => {
-      // Another Secret of that name was stored since, by someone who wants it.
+      // Another Secret of that name has been stored since, and is in use.
       if (!hasCode(error, 409)) throw error;
     });
   }

@@ -8,22 +8,22 @@ import type { KfDefId } from '../../kfdef/identity.ts';
 import { type KubeObject, parseKey } from '../../kube/object.ts';
 import type { Resource } from '../../kube/resource.ts';
 
-/** The last thing that a watch said of an object. */
+/** The latest event of a metadata watch about one object. */
 export interface WatchEvent {
   key: string;
   resource: Resource;
-  /** Its metadata, if the watch had any. */
+  /** Metadata only. Absent if a new list showed that the object is gone. */
   object?: KubeObject;
-  /** It was deleted, or lost our label. */
+  /** Also true if the object only lost the label that the watch selects. */
   isDeleted: boolean;
-  /** The KfDef's own mark is new on it, so some worker has just applied it. */
+  /** The KfDef's mark on the object has changed, so some worker has just applied it. */
   wasApplied: boolean;
 }
 
 /**
- * Decides whether a change to an object is worth its KfDef's attention. Our own writes are not, nor is a change of
- * status that leaves its health as it was.
- * @returns the application to look again, or undefined
+ * Decides whether a change to an object needs a reconcile. Our own writes do not, nor does a change of status that
+ * leaves the object's health as it was.
+ * @returns the application to reconcile, `''` for the whole KfDef, or undefined for nothing
  */
 export async function examine(services: Services, id: KfDefId, event: WatchEvent): Promise<string | undefined> {
   const { key, object, isDeleted, wasApplied } = event;
@@ -36,7 +36,7 @@ export async function examine(services: Services, id: KfDefId, event: WatchEvent
   const record = await services.records.read(holderName(id));
   const entry = record?.objects[key];
   if (!record || !entry) return undefined;
-  // A prune or a teardown may be waiting for a finalizer to let this go.
+  // A prune or a teardown may be waiting for a finalizer to release this object.
   if (record.deleting || entry.dropped !== undefined)
     return isDeleted && object?.metadata.deletionTimestamp ? '' : undefined;
   if (entry.job?.digest === entry.digest && entry.job.outcome !== 'started') return undefined;
@@ -54,7 +54,7 @@ async function hasChanged(services: Services, id: KfDefId, { key, resource }: Wa
   const { uid = '', resourceVersion = '' } = live.metadata;
   const [fingerprint, health] = [fingerprintOf(live), await assess(services, live)];
   const isSame = known?.uid === uid && known.fingerprint === fingerprint;
-  // A step may have looked meanwhile, and knows more.
+  // A step's observation, if it made one meanwhile, says more than this one.
   if (observed.objects.get(key) === known) {
     const seen: Observation = { uid, resourceVersion, fingerprint, health, want: isSame ? known.want : '' };
     observed.objects.set(key, seen);

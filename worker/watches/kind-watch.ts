@@ -6,9 +6,9 @@ import { listAndWatch } from '../../kube/watch.ts';
 import type { WatchEvent } from './examine.ts';
 
 export interface KindWatchHandlers {
-  /** For each KfDef whose mark the object has or had. */
+  /** Called once for each KfDef whose mark the object has or had. */
   onEvent(markKey: string, event: WatchEvent): void;
-  /** The keys of this kind that a worker's steps have seen before the watch began, with the marks' keys. */
+  /** The objects of this kind that this worker's steps saw before the watch began, which may have changed since. */
   seenBefore(): [markKey: string, key: string][];
   onError(error: unknown): void;
 }
@@ -29,7 +29,7 @@ export function watchKind(
   const resource = { ...kind, namespaced: true };
   let index: Map<string, Indexed> | undefined;
 
-  function take(known: Map<string, Indexed>, key: string, object: KubeObject | undefined, isDeleted: boolean): void {
+  function handle(known: Map<string, Indexed>, key: string, object: KubeObject | undefined, isDeleted: boolean): void {
     const before = known.get(key);
     const now = indexed(object);
     if (isDeleted) known.delete(key);
@@ -52,7 +52,7 @@ export function watchKind(
     const known = index;
     if (known) {
       for (const key of new Set([...known.keys(), ...listed.keys()]))
-        take(known, key, listed.get(key), !listed.has(key));
+        handle(known, key, listed.get(key), !listed.has(key));
       return;
     }
     index = new Map([...listed].map(([key, object]) => [key, indexed(object)]));
@@ -73,7 +73,7 @@ export function watchKind(
     { labelSelector: managedLabel, metadataOnly: true },
     {
       onList,
-      onEvent: (type, object) => index && take(index, keyOf(refOf(object)), object, type === 'DELETED'),
+      onEvent: (type, object) => index && handle(index, keyOf(refOf(object)), object, type === 'DELETED'),
       onError: (error) => handlers.onError(error),
     },
     signal,

@@ -8,19 +8,19 @@ import { messageOf } from '../../kfdef/problem.ts';
 type Change = NonNullable<ReconcileOptions['changed']>[number];
 
 interface Batch {
-  /** Undefined asks for a survey of everything. */
+  /** Undefined asks for a pass over all objects. */
   changes: Map<string, Change> | undefined;
 }
 
-const gatherMs = 20;
-/** After a signal, so that an object that changes without end cannot flood its workflow's history. */
-const restMs = 200;
+const batchMs = 20;
+/** The pause after a signal, so that an object that keeps changing cannot flood its workflow's history. */
+const cooldownMs = 200;
 const retryMs = 2000;
-const mostChanges = 50;
+const maxChanges = 50;
 
-/** Sends `reconcile` signals, gathering what comes close together into one. */
+/** Sends `reconcile` signals, batching the requests for one KfDef that come close together. */
 export class ReconcileRequests {
-  /** By workflow id. An entry with no batch is resting. */
+  /** By workflow id. An entry with no batch is in its cooldown. */
   private readonly waiting = new Map<string, { batch?: Batch }>();
   private readonly limit = pLimit(8);
 
@@ -33,14 +33,14 @@ export class ReconcileRequests {
   send(id: KfDefId, change?: Change): void {
     const workflowId = workflowIdOf(id);
     const slot = this.waiting.get(workflowId) ?? {};
-    if (!this.waiting.has(workflowId)) this.later(workflowId, gatherMs);
+    if (!this.waiting.has(workflowId)) this.scheduleFlush(workflowId, batchMs);
     this.waiting.set(workflowId, slot);
     const batch = (slot.batch ??= { changes: new Map() });
-    if (change && (batch.changes?.size ?? 0) < mostChanges) batch.changes?.set(change.object, change);
+    if (change && (batch.changes?.size ?? 0) < maxChanges) batch.changes?.set(change.object, change);
     else batch.changes = undefined;
   }
 
-  private later(workflowId: string, ms: number): void {
+  private scheduleFlush(workflowId: string, ms: number): void {
     if (!this.signal.aborted) setTimeout(() => void this.limit(() => this.flush(workflowId)), ms).unref();
   }
 
@@ -53,12 +53,12 @@ export class ReconcileRequests {
       await this.client.withDeadline(Date.now() + 10_000, () =>
         this.client.workflow.getHandle(workflowId).signal('reconcile', options),
       );
-      this.later(workflowId, restMs);
+      this.scheduleFlush(workflowId, cooldownMs);
     } catch (error) {
-      if (error instanceof WorkflowNotFoundError) return this.later(workflowId, retryMs);
+      if (error instanceof WorkflowNotFoundError) return this.scheduleFlush(workflowId, retryMs);
       this.log.warn({ kfDef: workflowId, error: messageOf(error) }, 'cannot signal the workflow; trying again');
       slot.batch = { changes: undefined };
-      this.later(workflowId, retryMs);
+      this.scheduleFlush(workflowId, retryMs);
     }
   }
 }

@@ -14,7 +14,7 @@ interface Exit {
 
 const ordinaryWaits = ['ContainerCreating', 'PodInitializing'];
 
-/** What keeps a pod from running, in its own words. */
+/** Why a pod is not running, as its status tells it. */
 export function causeOf(pod: KubeObject): string | undefined {
   const scheduled = listAt<Record<string, string>>(pod, 'status.conditions').find(
     ({ type }) => type === 'PodScheduled',
@@ -27,7 +27,7 @@ export function causeOf(pod: KubeObject): string | undefined {
   for (const { name, state, lastState, ready } of containers) {
     const waiting = ordinaryWaits.includes(state?.waiting?.reason ?? '') ? undefined : state?.waiting;
     const exit = state?.terminated ?? lastState?.terminated;
-    // A container's own last words are left out: they can hold anything that it read.
+    // The termination message is left out: it can hold any secret that the container read.
     const lastExit =
       exit?.exitCode && `${name} last exited with ${exit.exitCode}${exit.reason ? ` (${exit.reason})` : ''}`;
     if (!ready && (waiting?.reason || lastExit))

@@ -87,7 +87,7 @@ function daemonSet(object: KubeObject): Problem | undefined {
   const isRolling = field(object, 'spec.updateStrategy.type') !== 'OnDelete';
   const limit = field<number | string>(object, 'spec.updateStrategy.rollingUpdate.maxUnavailable') ?? 0;
   const tolerated = typeof limit === 'string' ? Math.ceil((Number.parseInt(limit) * want) / 100) : limit;
-  // One sick node should not hold a KfDef back, but no pod at all is never healthy.
+  // One broken node should not hold a KfDef back, but no pod at all is never healthy.
   const needed = Math.max(Math.min(1, want), want - tolerated);
   const available = count(object, 'numberAvailable');
   return (

@@ -24,10 +24,10 @@ function isAutoscaler({ manager = '', subresource }: ManagedFields): boolean {
 /** Leaves out of a manifest, in place, the fields that controllers have taken on the live object. */
 export function cedeToControllers(manifest: KubeObject, live: KubeObject): void {
   const controllers = otherManagers(live).filter((entry) => !isHandTool(entry.manager));
-  const cede = (holder: unknown, prefix: string[], path: string, owners = controllers): void => {
+  const cede = (root: unknown, prefix: string[], path: string, owners = controllers): void => {
     const names = path.split('.');
     const last = names.at(-1) ?? '';
-    const parent = names.length > 1 ? field(holder, names.slice(0, -1).join('.')) : holder;
+    const parent = names.length > 1 ? field(root, names.slice(0, -1).join('.')) : root;
     const steps = [...prefix, ...names.map((name) => `f:${name}`)];
     if (isMap(parent) && owners.some((entry) => owns(entry, steps))) delete parent[last];
   };

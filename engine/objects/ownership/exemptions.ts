@@ -30,7 +30,7 @@ export function refusesRoll(metadata: Metadata): boolean {
   return settingOn(metadata, { 'kfkeep.dev/roll': 'disabled' }) !== undefined;
 }
 
-/** Open Data Hub's mark for an object that is created once and then belongs to its users. */
+/** Open Data Hub's label for an object that is created once and then belongs to its users. */
 export function isCreatedOnce(manifest: Metadata, live: Metadata): boolean {
   const configurable = [manifest, live].some(({ labels }) => labels?.['opendatahub.io/configurable'] === 'true');
   return configurable && live.labels?.['opendatahub.io/force-update'] !== 'true';

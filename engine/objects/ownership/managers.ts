@@ -6,7 +6,7 @@ export function isHandTool(manager = ''): boolean {
   return /^(kubectl|oc|k9s|before-first-apply)($|[-/])/.test(manager);
 }
 
-/** The entries of others, without those for status, which no manifest sets. */
+/** The `managedFields` of other managers, except those for status, which no manifest sets. */
 export function otherManagers({ metadata }: KubeObject): ManagedFields[] {
   return (metadata.managedFields ?? []).filter(
     (entry) => !isKfkeepManager(entry.manager) && entry.subresource !== 'status',
@@ -21,7 +21,7 @@ function hasMore(a: FieldSet = {}, b: FieldSet = {}): boolean {
   return Object.entries(a).some(([step, rest]) => !b[step] || hasMore(rest, b[step]));
 }
 
-/** Who changed what we set: the manager that an apply would take fields from. Removing a field leaves no trace. */
+/** The manager that caused drift: the last that an apply would take fields from. A removed field names none. */
 export function changedBy(live: KubeObject, applied: KubeObject): string | undefined {
   const after = otherManagers(applied);
   const losers = otherManagers(live).filter((entry) => {

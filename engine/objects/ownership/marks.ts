@@ -10,14 +10,14 @@ const managerPrefix = 'kfkeep/';
 
 type Named = Pick<KfDefId, 'namespace' | 'name'>;
 
-/** One KfDef's hold on an object: the label `<namespace>.kfdef.kfkeep.dev/<name>: <rank>.<digest>`. */
+/** One KfDef's ownership of an object: the label `<namespace>.kfdef.kfkeep.dev/<name>: <rank>.<digest>`. */
 export interface Mark {
   key: string;
   /** The order of arrival. The holder with the lowest rank writes the object. */
   rank: number;
   /** Of the manifest that this KfDef wants. */
   digest: string;
-  /** Only written. It changes the object, so that the delete of a prune that was called off fails its precondition. */
+  /** Never read back. Writing it changes `resourceVersion`, so that a cancelled prune's late delete is refused. */
   returned?: number;
 }
 

@@ -11,9 +11,9 @@ const installers =
   /^(kubectl|kubectl-(create|client-side-apply)|kfctl|(kubeflow|opendatahub)-operator|application\/apply-patch)$/;
 
 /**
- * The `managedFields` with which we succeed an object's earlier appliers, or undefined if there are none. What they
- * declared becomes ours, so that it goes when a manifest drops it. What the server merely credited them with, such as
- * a default or a bound claim's `volumeName`, becomes nobody's, and stays.
+ * The `managedFields` that take an object over from its earlier appliers, or undefined if there are none. The fields
+ * that they declared become ours, so that they go when a manifest drops them. Those that the server merely credited
+ * them with, such as a default or a bound claim's `volumeName`, are left with no manager, and stay.
  * @param adopting this is our first write to the object
  */
 export function inheritedFields(live: KubeObject, manager: string, adopting: boolean): ManagedFields[] | undefined {

@@ -3,30 +3,30 @@ import { describe, type KubeObject, refOf } from '../../kube/object.ts';
 
 type Config = Recipe['configs'][number];
 
-/** Watches a build's objects go by, to warn of what kustomize passes over without a word. */
-export class Effects {
-  readonly #idlePatches: Map<number, { kind?: string; name?: string }>;
-  readonly #idleImages: Map<string, string>;
+/** Finds the mistakes that kustomize is silent about: unused patches and images, and rounded integers. */
+export class BuildWarnings {
+  readonly #unusedPatches: Map<number, { kind?: string; name?: string }>;
+  readonly #unusedImages: Map<string, string>;
   readonly #rounded: string[] = [];
 
   constructor(configs: Config[]) {
     // A patch that deletes or renames its target leaves nothing to find.
     const leavesTarget = (patch: string): boolean => !/\$patch|\/metadata\/name\b/.test(patch);
-    this.#idlePatches = new Map(
+    this.#unusedPatches = new Map(
       configs
         .flatMap((config) => config.patches)
         .flatMap(({ patch, target }, index) => (target && leavesTarget(patch) ? [[index + 1, target] as const] : [])),
     );
     const images = configs.flatMap((config) => config.images);
-    this.#idleImages = new Map(images.map(({ name, newName }) => [name, newName || name]));
+    this.#unusedImages = new Map(images.map(({ name, newName }) => [name, newName || name]));
   }
 
-  see(object: KubeObject, json: string): void {
-    for (const [number, { kind, name }] of this.#idlePatches) {
-      if (mayMatch(kind, object.kind) && mayMatch(name, object.metadata.name)) this.#idlePatches.delete(number);
+  inspect(object: KubeObject, json: string): void {
+    for (const [number, { kind, name }] of this.#unusedPatches) {
+      if (mayMatch(kind, object.kind) && mayMatch(name, object.metadata.name)) this.#unusedPatches.delete(number);
     }
-    for (const [name, newName] of this.#idleImages) {
-      if (json.includes(`"${newName}`) || /[*+?[(|]/.test(newName)) this.#idleImages.delete(name);
+    for (const [name, newName] of this.#unusedImages) {
+      if (json.includes(`"${newName}`) || /[*+?[(|]/.test(newName)) this.#unusedImages.delete(name);
     }
     // A schema's bounds are floats to the API server too.
     if (object.kind !== 'CustomResourceDefinition' && /\d{16}/.test(json) && hasRoundedInteger(object)) {
@@ -34,10 +34,10 @@ export class Effects {
     }
   }
 
-  warnings(): string[] {
+  messages(): string[] {
     return [
-      ...[...this.#idlePatches.keys()].map((number) => `the target of patch ${number} matches no object`),
-      ...[...this.#idleImages.keys()].map((name) => `no object uses the image ${JSON.stringify(name)}`),
+      ...[...this.#unusedPatches.keys()].map((number) => `the target of patch ${number} matches no object`),
+      ...[...this.#unusedImages.keys()].map((name) => `no object uses the image ${JSON.stringify(name)}`),
       ...this.#rounded.slice(0, 5).map((name) => `${name} has an integer beyond 2^53, which is rounded`),
     ];
   }
