@@ -30,9 +30,6 @@ export interface SourceRequest {
   owner: string;
 }
 
-/** The SHA-256, in hex, of a pinned file, named absolutely or from the root. Undefined for anything but a file. */
-export type HashOf = (file: string) => string | undefined;
-
 /** Resolves repos and remote resources to pins, and gives back the very files that a pin names. */
 export class Sources {
   readonly cache: Cache;
@@ -66,12 +63,7 @@ export class Sources {
    * Runs `work` on the pinned files, which it must not change. Throws `SourceChanged` if they cannot be fetched.
    * The files are verified again after `work`, so its result can be trusted only once this has returned.
    */
-  use<T>(
-    request: SourceRequest,
-    pin: Pin,
-    work: (repoRoot: string, hashOf: HashOf) => Promise<T>,
-    signal?: AbortSignal,
-  ): Promise<T> {
+  use<T>(request: SourceRequest, pin: Pin, work: (repoRoot: string) => Promise<T>, signal?: AbortSignal): Promise<T> {
     const origin = (): Origin => this.originOf(parse(request.uri), request);
     return this.usePin(`repo "${request.name}"`, origin, request.owner, pin, work, signal);
   }
@@ -102,14 +94,14 @@ export class Sources {
     reference: string,
     owner: string,
     pin: Pin,
-    work: (found: { root: string; path: string }, hashOf: HashOf) => Promise<T>,
+    work: (found: { root: string; path: string }) => Promise<T>,
     signal?: AbortSignal,
   ): Promise<T> {
     const name = remoteName(reference);
     const parsed = await withSubject(name, async () => parseRemote(reference));
     const remote = (parsed.type === 'file' && pin.root !== plainFileName && parsed.otherwise) || parsed;
     const [top, inner] = remote.type === 'file' ? [{ digest: pin.digest }, plainFileName] : [pin, remote.subdir];
-    const locate = (root: string, hashOf: HashOf): Promise<T> => work({ root, path: path.join(root, inner) }, hashOf);
+    const locate = (root: string): Promise<T> => work({ root, path: path.join(root, inner) });
     return this.usePin(name, () => this.originOf(remote), owner, top, locate, signal);
   }
 
@@ -129,7 +121,7 @@ export class Sources {
     origin: () => Origin,
     owner: string,
     { digest, commit, root = '' }: Pin,
-    work: (root: string, hashOf: HashOf) => Promise<T>,
+    work: (root: string) => Promise<T>,
     signal?: AbortSignal,
   ): Promise<T> {
     signal?.throwIfAborted();
@@ -149,8 +141,7 @@ export class Sources {
       if (tree.entries.get(root)?.type !== 'folder') throw new Error(`${name}: the pin's root is not a folder of it`);
       const top = path.join(this.cache.treePath(digest), root);
       const isIntact = this.cache.watchTree(digest);
-      const outcome = (async () =>
-        work(top, (file) => hashIn(tree, root, path.relative(top, path.resolve(top, file)))))();
+      const outcome = (async () => work(top))();
       await Promise.allSettled([outcome]);
       if (await isIntact()) return outcome;
       use.tree = undefined;
@@ -207,11 +198,6 @@ function checksumOf(request?: SourceRequest): string | undefined {
   const checksum = request?.sha256?.toLowerCase().replace(/^sha256:/, '');
   if (checksum === undefined || /^[0-9a-f]{64}$/.test(checksum)) return checksum;
   throw new ProblemError(failed('InvalidSource', 'its sha256 is not 64 hexadecimal digits'));
-}
-
-function hashIn({ entries }: Tree, root: string, file: string): string | undefined {
-  const entry = entries.get(follow(entries, `${root}/${file}`) ?? '');
-  return entry?.type === 'file' ? entry.hash : undefined;
 }
 
 function pinOf({ tree, commit }: Fetched, root: string): Pin {

@@ -65,10 +65,7 @@ test('keeps links that stay inside, and leaves out other links, pipes and its ow
   const pin = await sources.resolve(request);
   writeFiles(folder, { 'd/a': 'edited' });
   expect(await readPin(sources, request, pin)).toEqual({ 'd/a': 'a', near: 'a', absolute: 'a' });
-  const hashes = await sources.use(request, pin, async (root, hashOf) =>
-    ['dir/a', `${root}/near`, 'd', 'out'].map(hashOf),
-  );
-  expect(hashes).toEqual([sha256('a'), sha256('a'), undefined, undefined]);
+  expect(await sources.use(request, pin, async (root) => fs.readFileSync(`${root}/dir/a`, 'utf8'))).toBe('a');
 });
 
 test('reads only under the allowed folders, and does not tell what exists elsewhere', async () => {
