@@ -182,8 +182,10 @@ test('a disk that fills at any write is pending, leaves nothing half done, and r
 function compileFetcher() {
   const project = fileURLToPath(new URL('../../..', import.meta.url));
   const folder = folderWith({ 'package.json': '{"type":"module"}', node_modules: { link: `${project}/node_modules` } });
-  const own = fs.readdirSync(`${project}/engine/sources`).map((name) => `engine/sources/${name}`);
-  for (const name of [...own, 'engine/objects/digest.ts', 'kfdef/problem.ts', 'kfdef/uri.ts']) {
+  const names = ['engine/sources', 'engine/objects', 'kfdef', 'kube'].flatMap((part) =>
+    fs.readdirSync(`${project}/${part}`).map((name) => `${part}/${name}`),
+  );
+  for (const name of names.filter((name) => name.endsWith('.ts'))) {
     const { code } = transformFileSync(`${project}/${name}`, {
       jsc: { target: 'es2022', parser: { syntax: 'typescript' } },
     });
@@ -197,7 +199,7 @@ test('after SIGKILL in the middle of unpacking, the next process clears up and f
   const cacheDir = folderWith();
   const script = `
     import fs from 'node:fs';
-    import { Sources } from '../../engine/sources/sources.js';
+    import { Sources } from './engine/sources/sources.js';
     const [cacheDir, request] = JSON.parse(process.argv[1]);
     const { writeSync } = fs;
     fs.writeSync = (file, data, ...rest) => {
