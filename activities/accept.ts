@@ -1,17 +1,12 @@
 import { type Checked, checkKfDef } from '../kfdef/check.ts';
 import type { KfDefId } from '../kfdef/identity.ts';
 import { readKfDef } from '../kfdef/read.ts';
+import type { Acceptance } from '../kfdef/steps.ts';
 import type { Services } from '../engine/services.ts';
 
-export interface Acceptance {
-  checked: Checked;
-  /** Whether the workflow may set its search attributes. One that is not registered would stop it. */
-  searchable: boolean;
-}
-
 /**
- * Checks the argument of an `update` signal. It is an activity so that history holds the verdict: a later release may
- * then judge differently without breaking the replay of a running workflow.
+ * Checks the argument of an `update` signal. It is an activity so that no workflow has to load the schema and
+ * the YAML parser.
  */
 export async function accept(
   { searchable }: Pick<Services, 'searchable'>,

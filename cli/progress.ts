@@ -55,7 +55,7 @@ export class Progress {
     if (this.showsApplications) {
       // Until then, status may still speak of the KfDef as it was.
       const isCurrent = request?.outcome === 'Done';
-      for (const warning of isCurrent && request.signal === 'update' ? status.warnings : []) {
+      for (const warning of isCurrent && ['update', 'delete'].includes(request.signal) ? status.warnings : []) {
         once(warning, () => (isWarned(warning) ? [] : [this.#warning(warning)]));
       }
       const before = this.#applications ?? (isCurrent && request.signal === 'update' ? [] : status.applications);

@@ -1,6 +1,6 @@
 import { formatDuration } from '../kfdef/duration.ts';
 import { nothingToDelete } from '../kfdef/messages.ts';
-import { isTrue, type Status } from '../kfdef/status.ts';
+import { conditionOf, isTrue, rollbackText, type Status } from '../kfdef/status.ts';
 import type { KfkeepClient, Receipt } from '../client/client.ts';
 import { sizeText } from './draw/applications.ts';
 import { drawKept } from './draw/notes.ts';
@@ -21,7 +21,8 @@ export function runRequest(
     if (wait === 'none') return print([`Temporal has the ${receipt.signal} for ${titleOf(receipt.kfDef)}`]);
     const status = await follow(session, receipt, { until: wait ?? 'done', timeoutMs: timeout });
     const kept = receipt.signal === 'delete' ? drawKept(status, screenOf(process.stdout)) : [];
-    print([oneLine(`${titleOf(receipt.kfDef)} ${resultText(receipt, status)}`), ...kept]);
+    const undone = receipt.signal === 'rollback' && status.rollback ? [oneLine(rollbackText(status.rollback))] : [];
+    print([...undone, oneLine(`${titleOf(receipt.kfDef)} ${resultText(receipt, status)}`), ...kept]);
   });
 }
 
@@ -34,7 +35,10 @@ function resultText({ signal, requestId }: Receipt, status: Status): string {
     case 'rollback': {
       const state = isTrue(status, 'Available') ? 'Available' : 'Applied';
       const revision = status.revision === undefined ? '' : ` at revision ${status.revision}`;
-      return `is ${state}${revision}: ${sizeText(status)} (${formatDuration(process.uptime() * 1000)})`;
+      const took = formatDuration(process.uptime() * 1000);
+      const degraded = conditionOf(status, 'Degraded');
+      if (degraded?.status === 'True') return `is Degraded${revision}: ${degraded.message} (${took})`;
+      return `is ${state}${revision}: ${sizeText(status)} (${took})`;
     }
     case 'delete':
       if (message === nothingToDelete) return `was not found${detail}`;
@@ -46,6 +50,12 @@ function resultText({ signal, requestId }: Receipt, status: Status): string {
       return status.suspended ? `is still suspended${detail}` : 'is resumed';
     case 'approve':
       return 'goes on with the approved plan';
+    case 'reject':
+      return status.revision === undefined
+        ? 'has dropped the plan'
+        : `has dropped the plan, and stays at revision ${status.revision}`;
+    case 'restore':
+      return 'is restored';
     case 'rebind':
       return "is bound to its worker's cluster";
   }

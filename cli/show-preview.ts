@@ -58,7 +58,8 @@ async function show(preview: Preview, verb: 'apply' | 'delete', format: Format |
   print(drawPreview(preview, verb, screenOf(process.stdout)));
 }
 
-function inquire<T>(
+/** Asks a worker, within the time limit, and stops at Ctrl-C. */
+export function inquire<T>(
   id: KfDefId,
   timeoutMs: number,
   ask: (client: KfkeepClient, options: WatchOptions) => Promise<T>,

@@ -46,6 +46,10 @@ export function workerCommandFor(cluster: string): string {
   return ['kfkeep', 'worker', ...clusterFlags(cluster)].map(shellWord).join(' ');
 }
 
+export function restoreCommandFor(cluster: string): string {
+  return ['kfkeep', 'restore', ...clusterFlags(cluster)].map(shellWord).join(' ');
+}
+
 function clusterFlags(cluster: string): string[] {
   return cluster === 'default' && !process.env.KFKEEP_CLUSTER ? [] : ['--cluster', cluster];
 }

@@ -16,7 +16,7 @@ import {
   type SignalName,
   statusMemo,
 } from '../kfdef/messages.ts';
-import type { ApplicationObjects, Preview } from '../kfdef/preview.ts';
+import type { ApplicationObjects, Preview, RecordSummary } from '../kfdef/preview.ts';
 import type { KfDef } from '../kfdef/schema.ts';
 import type { RequestStatus, Status } from '../kfdef/status.ts';
 import { ofExisting, queryStatus } from './calls.ts';
@@ -41,6 +41,18 @@ export interface ApplyOptions extends RequestOptions {
 export interface DiffOptions extends WatchOptions, Pick<ApplyOptions, 'cluster'> {}
 
 export interface PreviewDeleteOptions extends WatchOptions, Pick<DeleteOptions, 'orphan' | 'deleteData'> {}
+
+export interface RestoreOptions extends WatchOptions, Pick<ApplyOptions, 'cluster'> {
+  /** Start nothing, and say what would be restored. */
+  dryRun?: boolean;
+}
+
+export interface RestoreResult extends KfDefId {
+  /** `Running` had a workflow already. In a dry run, `Restored` would get one. */
+  outcome: 'Restored' | 'Running' | 'Failed';
+  /** Why it has failed. */
+  message?: string;
+}
 
 export interface WaitOptions extends WatchOptions {
   /** @default 'available' for an update, 'applied' for a reconcile or a rollback, and 'done' for the rest */
@@ -111,6 +123,31 @@ export class KfkeepClient {
     return this.#send(id, 'approve', options);
   }
 
+  /** Drops the update whose plan waits for approval. Nothing of it takes effect. */
+  reject(id: KfDefId, options: ApproveOptions): Promise<Receipt> {
+    return this.#send(id, 'reject', options);
+  }
+
+  /** Starts a workflow for each record in the cluster that has none, and resolves once each has read its record. */
+  async restore({ cluster = 'default', dryRun, ...options }: RestoreOptions = {}): Promise<RestoreResult[]> {
+    const inquiry = new Inquiry(this.#temporal, { cluster, namespace: '', name: '' }, options);
+    const records = await inquiry.ask({ type: 'records' });
+    const { default: pLimit } = await import('p-limit');
+    const limit = pLimit(8);
+    const restore = async ({ obstacle, ...id }: RecordSummary): Promise<RestoreResult> => {
+      if (await this.#isKept(id)) return { ...id, outcome: 'Running' };
+      if (obstacle) return { ...id, outcome: 'Failed', message: obstacle };
+      try {
+        if (!dryRun) await this.wait(await this.#send(id, 'restore', {}, { start: true }), options);
+        return { ...id, outcome: 'Restored' };
+      } catch (error) {
+        if (!(error instanceof KfkeepError)) throw error;
+        return { ...id, outcome: 'Failed', message: error.message };
+      }
+    };
+    return Promise.all(records.map((record) => limit(restore, record)));
+  }
+
   /** Binds the KfDef to the cluster that its worker now talks to. */
   rebind(id: KfDefId, options: RequestOptions = {}): Promise<Receipt> {
     return this.#send(id, 'rebind', options);
@@ -178,6 +215,17 @@ export class KfkeepClient {
       if (!found.has(workflowId)) found.set(workflowId, asListed(statusIn(memo, id), entry));
     }
     return [...found].sort(([a], [b]) => (a < b ? -1 : 1)).map(([, status]) => status);
+  }
+
+  /** A refused request can leave a workflow running that knows no KfDef. */
+  async #isKept(id: KfDefId): Promise<boolean> {
+    try {
+      const { lastKnown, deletion, generation } = await this.status(id);
+      return lastKnown !== 'WorkflowEnded' && deletion !== 'Deleted' && generation > 0;
+    } catch (error) {
+      if (error instanceof KfkeepError && error.reason === 'NotFound') return false;
+      throw error;
+    }
   }
 
   async #send(

@@ -1,3 +1,4 @@
+import type { GenerateResult } from '../kfdef/steps.ts';
 import type { LRUCache } from 'lru-cache';
 import type { KfDefId } from '../kfdef/identity.ts';
 import type { KubeClient } from '../kube/client.ts';
@@ -6,12 +7,11 @@ import type { Observations } from './store/observations.ts';
 import type { ClusterIdentity } from './store/cluster-identity.ts';
 import type { Sources } from './sources/sources.ts';
 import type { Renderer } from './render/renderer.ts';
-import type { Stored } from './sync/generate.ts';
 import type { HealthRules } from './objects/health/rules.ts';
 import type { Plugin } from './plugins/api.ts';
 import type { Bundles } from './store/bundles.ts';
 import type { Records } from './store/records.ts';
-import type { WantedCache } from './plan/load-wanted.ts';
+import type { WantedCache } from './store/wanted-cache.ts';
 
 /** What the steps of all KfDefs share in one worker. Whatever it holds in memory is only a cache. */
 export interface Services {
@@ -23,7 +23,7 @@ export interface Services {
   bundles: Bundles;
   wanted: WantedCache;
   /** By the inputs of a render, so that an unchanged application is not even parsed. */
-  generated: LRUCache<string, Stored>;
+  generated: LRUCache<string, Pick<GenerateResult, 'bundle' | 'objects' | 'hasContainers'>>;
   observations: Observations;
   health: HealthRules;
   sources: Sources;

@@ -49,6 +49,10 @@ export interface Signals {
   resume: [options?: RequestOptions];
   rollback: [options?: RollbackOptions];
   approve: [options: ApproveOptions];
+  /** Drops the update whose plan waits for approval. */
+  reject: [options: ApproveOptions];
+  /** Has a workflow that knows no KfDef take up what its record in the cluster holds. */
+  restore: [options?: RequestOptions];
   /** Binds the KfDef to the cluster that its worker now talks to. */
   rebind: [options?: RequestOptions];
 }
@@ -63,6 +67,8 @@ export const signalNames: readonly SignalName[] = [
   'resume',
   'rollback',
   'approve',
+  'reject',
+  'restore',
   'rebind',
 ];
 

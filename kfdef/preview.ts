@@ -9,7 +9,8 @@ export const previewBasisQuery = 'previewBasis';
 export type Question =
   | { type: 'diff'; kfDef: unknown }
   | ({ type: 'delete' } & Pick<DeleteOptions, 'orphan' | 'deleteData'>)
-  | { type: 'objects'; application: string };
+  | { type: 'objects'; application: string }
+  | { type: 'records' };
 
 /** One slice of a report's gzipped JSON. */
 export interface Page {
@@ -75,7 +76,14 @@ export interface ApplicationObjects extends KfDefId {
   objects: ObjectHealth[];
 }
 
+/** A record that a worker has found in its cluster. */
+export interface RecordSummary extends KfDefId {
+  /** Why no workflow can be started from it. */
+  obstacle?: string;
+}
+
 export interface Reports {
+  records: RecordSummary[];
   diff: Preview;
   delete: Preview;
   objects: ApplicationObjects;

@@ -65,6 +65,8 @@ export interface RequestStatus {
 /** What going from one revision to another does to the objects. */
 export interface Changes {
   created: number;
+  /** Objects that were new to the KfDef, and existed already. Left out if there are none. */
+  adopted?: number;
   changed: number;
   removed: number;
 }
@@ -117,7 +119,7 @@ export interface Status extends KfDefId {
   sources: SourceStatus[];
   kustomizeVersion?: string;
   plan?: PlanStatus;
-  /** Set while a rollback stands, that is until the next update. */
+  /** Set while a rollback stands: until the next update or, for an automatic one, until the sources change. */
   rollback?: { from: number; to: number; automatic: boolean; message: string };
   lastPassTime?: string;
   nextPassTime?: string;
@@ -156,4 +158,9 @@ export function summaryOf(status: Pick<Status, 'conditions' | 'suspended' | 'del
 
 export function capped<T>(items: readonly T[], most = 20): Capped<T> {
   return { count: items.length, items: items.slice(0, most) };
+}
+
+export function rollbackText({ from, to, automatic, message }: NonNullable<Status['rollback']>): string {
+  if (from === to) return `Staying on revision ${to}: ${message}.`;
+  return `Rolled back${automatic ? ' automatically' : ''} from revision ${from} to ${to}: ${message}.`;
 }

@@ -54,8 +54,8 @@ export class Discovery {
     this.known.delete(apiVersion);
   }
 
-  /** Every kind that a namespace can hold, once each, and the versions whose server did not answer. */
-  async namespacedResources(): Promise<{ resources: Resource[]; groups: string[]; unavailable: string[] }> {
+  /** Every kind that stores objects, once each, and the versions whose server did not answer. */
+  async listableResources(): Promise<{ resources: Resource[]; groups: string[]; unavailable: string[] }> {
     const { groups } = await this.client.getPath<{ groups: Group[] }>('/apis');
     const unavailable: string[] = [];
     const lists = await Promise.all(
@@ -70,7 +70,7 @@ export class Discovery {
     const byName = new Map<string, Resource>();
     for (const resource of lists.flat()) {
       const name = `${resource.plural}.${groupOf(resource.apiVersion)}`;
-      if (resource.namespaced && resource.listable && !byName.has(name)) byName.set(name, resource);
+      if (resource.listable && !byName.has(name)) byName.set(name, resource);
     }
     return { resources: [...byName.values()], groups: groups.map(({ name }) => name), unavailable };
   }

@@ -1,7 +1,7 @@
 import { LRUCache } from 'lru-cache';
 import type { Logger } from 'pino';
-import type { Report } from '../engine/sync/report.ts';
-import type { StepEvent, ValueOf } from '../activities/index.ts';
+import type { StepEvent } from '../activities/step.ts';
+import type { Report, ValueOf } from '../kfdef/steps.ts';
 
 /** What a step found of each application that it looked at and that has something to say. */
 export function reportsIn({ step, application = '', outcome }: StepEvent): [application: string, report: Report][] {

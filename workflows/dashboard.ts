@@ -1,4 +1,5 @@
 import { setCurrentDetails, upsertMemo, upsertSearchAttributes } from '@temporalio/workflow';
+import type { Decision } from '../controller/index.ts';
 import { searchAttributes, statusMemo } from '../kfdef/messages.ts';
 import {
   type ApplicationStatus,
@@ -6,6 +7,7 @@ import {
   conditionOf,
   type ObjectNote,
   type PlanStatus,
+  rollbackText,
   type Status,
   summaryOf,
 } from '../kfdef/status.ts';
@@ -14,37 +16,17 @@ import { verbatim } from './markdown.ts';
 const mostRows = 100;
 
 /** Shows status where it can be read without a query: the workflow's page, its memo and its search attributes. */
-export class Dashboard {
-  private shown = { outline: '', phases: '', summary: '' };
-
-  show(status: Status, { isIdle, searchable }: { isIdle: boolean; searchable: boolean }): void {
-    setCurrentDetails(detailsOf(status));
-    if (status.generation === 0 && status.requests.length === 0) return;
-
-    // Each of these is an event, so they follow only what matters, and never the wording of a message.
-    const summary = summaryOf(status);
-    const outline = JSON.stringify([
-      summary,
-      status.deletion,
-      status.generation,
-      status.plan?.id,
-      status.conditions.map((c) => c.status),
-    ]);
-    const phases = isIdle
-      ? JSON.stringify([status.revision, status.applications.map(({ phase, reason }) => [phase, reason])])
-      : this.shown.phases;
-    if (outline !== this.shown.outline || phases !== this.shown.phases) upsertMemo({ [statusMemo]: abridged(status) });
-    if (searchable && summary !== this.shown.summary) {
-      const values = { cluster: status.cluster, namespace: status.namespace, state: summary };
-      upsertSearchAttributes(
-        Object.entries(searchAttributes).map(([what, name]) => ({
-          key: { name, type: 'KEYWORD' },
-          value: values[what as keyof typeof values],
-        })),
-      );
-    }
-    this.shown = { outline, phases, summary: searchable ? summary : '' };
-  }
+export function showStatus(status: Status, publish: Decision['publish']): void {
+  setCurrentDetails(detailsOf(status));
+  if (publish.memo) upsertMemo({ [statusMemo]: abridged(status) });
+  if (!publish.searchAttributes) return;
+  const values = { cluster: status.cluster, namespace: status.namespace, state: summaryOf(status) };
+  upsertSearchAttributes(
+    Object.entries(searchAttributes).map(([what, name]) => ({
+      key: { name, type: 'KEYWORD' },
+      value: values[what as keyof typeof values],
+    })),
+  );
 }
 
 function troubledFirst({ applications }: Status): ApplicationStatus[] {
@@ -90,7 +72,7 @@ function detailsOf(status: Status): string {
     summary !== 'Available' && !isInTable && cause && `Cause: ${verbatim(cause, 500)}`,
     refusal && `The last \`${refusal.signal}\` was refused: ${verbatim(refusal.message, 500)}`,
     summary === 'Suspended' && 'Nothing is written until the signal `resume`.',
-    rollback && `Rolled back from revision ${rollback.from} to ${rollback.to}: ${verbatim(rollback.message, 300)}`,
+    rollback && verbatim(rollbackText(rollback), 400),
     ...(status.plan ? planOf(status.plan) : []),
     shown.length > 0 && tableOf(shown),
     applications.length > shown.length && `And ${applications.length - shown.length} more applications.`,
@@ -116,7 +98,7 @@ function tableOf(applications: ApplicationStatus[]): string {
 function planOf({ id, changes: { created, changed, removed }, risks }: PlanStatus): string[] {
   return [
     `**A plan waits for approval**, with ${created} to create, ${changed} to change and ${removed} to remove. ` +
-      `To approve it, send the signal \`approve\` with \`{"plan": "${id}"}\`.`,
+      `Send the signal \`approve\` or \`reject\` with \`{"plan": "${id}"}\`.`,
     ...notesOf('Risks', risks),
   ];
 }

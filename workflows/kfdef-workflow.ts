@@ -3,73 +3,70 @@ import {
   condition,
   continueAsNew,
   defineQuery,
+  patched,
   setHandler,
   workflowInfo,
 } from '@temporalio/workflow';
+import { decide, stateFrom, successorOf } from '../controller/index.ts';
+import { basisOf } from '../controller/preview.ts';
+import type { Event } from '../controller/reduce.ts';
+import { newState, type State } from '../controller/state.ts';
+import { statusOf } from '../controller/status/index.ts';
 import { parseWorkflowId } from '../kfdef/identity.ts';
 import { statusQuery } from '../kfdef/messages.ts';
+import { previewBasisQuery } from '../kfdef/preview.ts';
 import type { Status } from '../kfdef/status.ts';
-import { agendaOf } from './agenda.ts';
-import { patienceAlarms } from './commit-tasks.ts';
-import { Dashboard } from './dashboard.ts';
-import { Inbox } from './inbox.ts';
-import { keepTime, nextAlarms } from './passes.ts';
-import { answerPreviews } from './preview-basis.ts';
-import { Renewal } from './renewal.ts';
-import { Runner } from './runner.ts';
-import { acceptUpdate } from './signals.ts';
-import { newState, type State, stateFormat, type Update } from './state.ts';
-import { statusOf, takeStock } from './status.ts';
+import { showStatus } from './dashboard.ts';
+import { Executor } from './executor.ts';
+import { controllerPatch } from './format-1/inbox.ts';
+import { runFormat1 } from './format-1/index.ts';
+import { Inbox, type Signal } from './inbox.ts';
+import { journaled } from './journal.ts';
+
+/** An idle KfDef starts a new history at its next timed pass, once the old one is too long to read. */
+const readableEvents = 200;
+const mostEvents = 4000;
+const mostBytes = 8 * 2 ** 20;
 
 /**
  * Keeps one KfDef true until it is deleted. Start it with no argument, and send it the KfDef with `update`.
+ * It only feeds the controller events and carries out its actions.
  * @param carried the state that the previous run handed on
+ * @param unread signals that the previous run could not take
  */
-export async function kfDefWorkflow(carried?: State): Promise<Status> {
-  const state = stateFrom(carried);
-  const [inbox, runner, renewal, dashboard] = [new Inbox(), new Runner(), new Renewal(), new Dashboard()];
-  takeStock(state, runner);
-  let status = statusOf(state);
-  setHandler(defineQuery<Status>(statusQuery), () => status);
-  answerPreviews(state);
-
-  for (;;) {
-    await inbox.deliver(state);
-    runner.hasNews = false;
-    const isRenewing = renewal.isDue(state, runner);
-    if (!isRenewing) keepTime(state);
-    runner.cancel();
-    const retries = isRenewing ? renewal.drain(runner) : runner.start(agendaOf(state, runner));
-
-    takeStock(state, runner);
-    const alarms = isRenewing ? retries : [...retries, ...patienceAlarms(state, runner), ...nextAlarms(state, runner)];
-    status = statusOf(state);
-    dashboard.show(status, { isIdle: runner.isIdle, searchable: state.searchable });
-
-    if (inbox.isEmpty && runner.isIdle) {
-      const { isDone, next } = state.deletion ?? {};
-      if (isDone) return next ? continueAsNew<typeof kfDefWorkflow>(afterDeletion(state, next)) : status;
-      if (isRenewing) return continueAsNew<typeof kfDefWorkflow>(state);
-    }
-    runner.wakeFor(alarms);
-    await condition(() => runner.hasNews || !inbox.isEmpty);
-  }
-}
-
-function stateFrom(carried: State | undefined): State {
+export async function kfDefWorkflow(carried?: { format?: number }, unread: Signal[] = []): Promise<Status> {
   const { workflowId, startTime } = workflowInfo();
   const id = parseWorkflowId(workflowId);
   if (!id) throw ApplicationFailure.nonRetryable(`the workflow's id must be <cluster>/<namespace>/<name>`);
-  if (carried?.format === undefined) return newState(id, { startedAt: startTime.getTime(), sequence: 0 });
-  // A plain error only fails the task, so the workflow waits for a worker that is new enough.
-  if (carried.format !== stateFormat)
-    throw new Error(`the workflow's state has format ${String(carried.format)}: upgrade the worker`);
-  return carried;
+  const isCarried = carried?.format !== undefined;
+  if (isCarried ? carried.format === 1 : !patched(controllerPatch)) return runFormat1(id, carried);
+
+  let stored: object = isCarried ? carried : {};
+  const state = (): State => stateFrom(stored) ?? newState(id, { startedAt: startTime.getTime(), sequence: 0 });
+  const [inbox, executor] = [new Inbox(id, unread), new Executor()];
+  let status: Status | undefined;
+  setHandler(defineQuery(statusQuery), () => (status ??= statusOf(state())));
+  setHandler(defineQuery(previewBasisQuery), () => basisOf(state()), {
+    description: 'For diff and the other previews. Use status instead.',
+  });
+
+  for (;;) {
+    const requests = await inbox.take();
+    const events = [...executor.take(), ...requests, ...historyEvents()];
+    const turn = await journaled(stored, () => decide(state(), events, { now: Date.now(), random: Math.random() }));
+    ({ state: stored, status } = turn);
+    for (const action of turn.actions) executor.execute(action);
+    showStatus((status ??= statusOf(state())), turn.publish);
+
+    const end = turn.actions.find((action) => action.type === 'endRun');
+    if (end && inbox.isEmpty) return end.isFinal ? status : continueAsNew<typeof kfDefWorkflow>(successorOf(state()));
+    await condition(() => executor.hasEvents || !inbox.isEmpty);
+  }
 }
 
-/** A KfDef that was applied again during its deletion starts clean, and whoever waits for a request still finds it. */
-function afterDeletion({ id, stamp, requests, searchable }: State, update: Update): State {
-  const state = { ...newState(id, stamp), requests, searchable };
-  acceptUpdate(state, update);
-  return state;
+function historyEvents(): Event[] {
+  const { historyLength, historySize, continueAsNewSuggested } = workflowInfo();
+  if (continueAsNewSuggested || historyLength > mostEvents || historySize > mostBytes)
+    return [{ type: 'history', size: 'full' }];
+  return historyLength > readableEvents ? [{ type: 'history', size: 'long' }] : [];
 }

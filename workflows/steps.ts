@@ -5,14 +5,12 @@ import {
   proxyLocalActivities,
   TimeoutFailure,
 } from '@temporalio/workflow';
-import type { Acceptance } from '../activities/accept.ts';
-import type { Scope } from '../engine/context.ts';
-import type { InputOf, StepName, ValueOf } from '../activities/index.ts';
 import type { KfDefId } from '../kfdef/identity.ts';
 import { messageOf, type Outcome, pending } from '../kfdef/problem.ts';
+import type { Acceptance, StepCall, StepName, ValueOf } from '../kfdef/steps.ts';
 import { plainText } from './markdown.ts';
 
-/** How long a worker may be silent before its step is given to another. That is four missed beats. */
+/** How long a worker may be silent before its step is given to another. That is four missed heartbeats. */
 const heartbeatTimeout = '6s';
 
 /**
@@ -22,27 +20,23 @@ const heartbeatTimeout = '6s';
 export async function runStep<Name extends StepName>(
   name: Name,
   summary: string,
-  scope: Scope,
-  input: InputOf<Name>,
+  call: StepCall<Name>,
 ): Promise<Outcome<ValueOf<Name>>> {
-  const activities = proxyActivities<Record<string, (scope: Scope, input: unknown) => Promise<Outcome<ValueOf<Name>>>>>(
-    {
-      startToCloseTimeout: '2h',
-      heartbeatTimeout,
-      retry: { maximumAttempts: 1 },
-      // Under a backlog, rollouts that have begun end first, while their workflows are still in the worker's cache.
-      priority: { priorityKey: name === 'open' || name === 'fetch' ? 4 : 3 },
-      cancellationType: 'WAIT_CANCELLATION_COMPLETED',
-      summary: plainText(summary, 120),
-    },
-  );
+  const activities = proxyActivities<Record<string, (call: StepCall<Name>) => Promise<unknown>>>({
+    startToCloseTimeout: '2h',
+    heartbeatTimeout,
+    retry: { maximumAttempts: 1 },
+    // Under a backlog, installs that have begun end first, while their workflows are still in the worker's cache.
+    priority: { priorityKey: name === 'open' || name === 'fetch' ? 4 : 3 },
+    cancellationType: 'WAIT_CANCELLATION_COMPLETED',
+    summary: plainText(summary, 120),
+  });
   try {
-    return (await activities[`kfkeep.${name}`]?.(scope, input)) as Outcome<ValueOf<Name>>;
+    return (await activities[`kfkeep.${name}`]?.(call)) as Outcome<ValueOf<Name>>;
   } catch (error) {
-    if (!(error instanceof ActivityFailure)) throw error;
-    if (error.cause instanceof TimeoutFailure || isCancellation(error)) {
+    if (isCancellation(error) || (error instanceof ActivityFailure && error.cause instanceof TimeoutFailure))
       return pending('Interrupted', `the worker stopped during "${summary}"`);
-    }
+    if (!(error instanceof ActivityFailure)) throw error;
     return pending('Interrupted', `"${summary}" did not end: ${messageOf(error.cause ?? error).slice(0, 500)}`);
   }
 }

@@ -3,7 +3,14 @@ import { conditionOf } from '../../kfdef/status.ts';
 import { CommandError } from '../errors.ts';
 import { addExamples, outputOption } from '../options.ts';
 import { type Format, print, printData } from '../output.ts';
-import { addTargetCommand, targetOf, type TargetOptions, titleOf, workerCommandFor } from '../target.ts';
+import {
+  addTargetCommand,
+  restoreCommandFor,
+  targetOf,
+  type TargetOptions,
+  titleOf,
+  workerCommandFor,
+} from '../target.ts';
 import { screenOf } from '../draw/text.ts';
 
 export function addHistory(program: Command): void {
@@ -16,7 +23,7 @@ export function addHistory(program: Command): void {
     if (status.lastKnown) {
       const remedy = {
         NoWorker: `no worker has answered: start one with \`${workerCommandFor(id.cluster)}\``,
-        WorkflowEnded: 'its workflow has ended: apply the KfDef again',
+        WorkflowEnded: `its workflow has ended: run \`${restoreCommandFor(id.cluster)}\``,
         WorkflowStuck: conditionOf(status, 'Degraded')?.message,
       }[status.lastKnown];
       throw new CommandError(`cannot read the history of ${titleOf(id)}, since ${remedy}`, 1);

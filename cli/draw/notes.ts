@@ -35,6 +35,8 @@ export function drawPlan(id: KfDefId, plan: PlanStatus, screen: Screen): string[
     ...drawNotes('Risks', plan.risks, screen),
     'To approve it:',
     commandLine(commandFor('approve', id, '--plan', plan.id), screen),
+    'To drop it:',
+    commandLine(commandFor('reject', id, '--plan', plan.id), screen),
   ];
 }
 
@@ -45,8 +47,8 @@ export function drawKept(status: Status, screen: Screen): string[] {
   return [...lines, ...paragraph('To remove what was kept for its data:', screen), commandLine(command, screen)];
 }
 
-export function changesText({ created, changed, removed }: Changes): string {
-  const parts = Object.entries({ created, changed, removed }).filter(([, count]) => count > 0);
+export function changesText({ created, adopted = 0, changed, removed }: Changes): string {
+  const parts = Object.entries({ created, adopted, changed, removed }).filter(([, count]) => count > 0);
   return parts.map(([verb, count]) => `${count} ${verb}`).join(', ') || 'no change';
 }
 

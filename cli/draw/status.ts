@@ -2,6 +2,7 @@ import {
   type ApplicationStatus,
   conditionOf,
   isConditionType,
+  rollbackText,
   type Status,
   type Summary,
   summaryOf,
@@ -20,7 +21,7 @@ import {
   sourceText,
   timeText,
 } from './notes.ts';
-import { commandFor, titleOf, workerCommandFor } from '../target.ts';
+import { commandFor, restoreCommandFor, titleOf, workerCommandFor } from '../target.ts';
 import { oneLine, type Screen, type Style } from './text.ts';
 
 const summaryStyles: Record<Summary, Style> = {
@@ -79,7 +80,7 @@ function drawLastKnown({ lastKnown, cluster }: ReportedStatus, screen: Screen): 
   const [cause, command] =
     lastKnown === 'NoWorker'
       ? ['no worker answered. If none runs, start one:', workerCommandFor(cluster)]
-      : ['its workflow has ended, and nothing keeps it now. To take it up again:', 'kfkeep apply -f FILE'];
+      : ['its workflow has ended, and nothing keeps it now. To take it up again:', restoreCommandFor(cluster)];
   return [...paragraph(`This is the last known status: ${cause}`, screen, 'yellow'), commandLine(command, screen)];
 }
 
@@ -109,13 +110,7 @@ export function drawStatus(
           commandLine(commandFor('resume', status), screen),
         ]
       : [],
-    rollback
-      ? paragraph(
-          `Rolled back${rollback.automatic ? ' automatically' : ''} from revision ${rollback.from} to ${rollback.to}, until the next apply. ${rollback.message}`,
-          screen,
-          'yellow',
-        )
-      : [],
+    rollback ? paragraph(`${rollbackText(rollback)} ${wayForward(status)}`, screen, 'yellow') : [],
     last?.outcome === 'Refused'
       ? paragraph(`The last ${last.signal} was refused: ${last.message}`, screen, 'yellow')
       : [],
@@ -125,7 +120,7 @@ export function drawStatus(
       : [],
   ];
   const below = [
-    drawNotes('Held by an annotation', status.held, screen),
+    drawNotes('Held, and left as they are', status.held, screen),
     drawNotes('Waiting to be pruned', status.awaitingPrune, screen),
     drawKept(status, screen),
     drawNotes('Adopted', status.adopted && { ...status.adopted, items: status.adopted.items.slice(0, 5) }, screen),
@@ -134,6 +129,12 @@ export function drawStatus(
   // A blank line sets the table off, and the link may take a second row.
   const room = Math.max(8, height - joinSections([...above, ...below]).length - 2);
   return joinSections([...above, drawApplications(status.applications, screen, room), ...below]);
+}
+
+/** What ends a rollback. */
+function wayForward({ rollback, resource }: Status): string {
+  const update = resource ? "the next edit of the KfDef resource's spec" : 'the next apply';
+  return `This stands until ${update}${rollback?.automatic ? ', or until sourceInterval finds a change' : ''}.`;
 }
 
 function joinSections(sections: string[][]): string[] {

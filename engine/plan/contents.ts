@@ -1,7 +1,8 @@
 import { hasCode } from '../../kube/errors.ts';
 import { groupOf, kindKey } from '../../kube/object.ts';
 import { customResourceDefinitions, type Resource } from '../../kube/resource.ts';
-import { type Context, inParallel } from '../context.ts';
+import type { Context } from '../context.ts';
+import { inParallel } from '../objects/parallel.ts';
 import { problemOf } from '../objects/failures.ts';
 import { roleOf } from '../objects/kinds.ts';
 import { addressOf, resourcesOf } from '../objects/wanted.ts';
@@ -69,7 +70,7 @@ export class Containers {
   private async discover(): Promise<{ resources: Resource[]; doubt?: string }> {
     const { services, kube } = this.context;
     const definitions = await kube.list({ resource: customResourceDefinitions }, { metadataOnly: true, mayLag: true });
-    const { resources, groups, unavailable } = await services.discovery.namespacedResources();
+    const { resources, groups, unavailable } = await services.discovery.listableResources();
     // An API server that has just started leaves custom kinds out of discovery. A new CRD may not be served yet at all.
     const unlisted = definitions.filter(
       ({ metadata: { name, creationTimestamp = '', deletionTimestamp } }) =>
@@ -78,7 +79,10 @@ export class Containers {
         Date.parse(creationTimestamp) < Date.now() - 60_000,
     );
     const [down] = [...unavailable, ...unlisted.map(({ metadata }) => metadata.name)];
-    return { resources, doubt: down && `the API ${down} is not served` };
+    return {
+      resources: resources.filter(({ namespaced }) => namespaced),
+      doubt: down && `the API ${down} is not served`,
+    };
   }
 
   private async ofKind(definition: Found): Promise<Contents> {

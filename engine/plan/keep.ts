@@ -5,7 +5,8 @@ import {
   persistentVolumeClaims,
   persistentVolumes,
 } from '../../kube/resource.ts';
-import { type Context, inParallel } from '../context.ts';
+import type { Context } from '../context.ts';
+import { inParallel } from '../objects/parallel.ts';
 import { exemptedBy } from '../objects/ownership/exemptions.ts';
 import { isShared, marksOn } from '../objects/ownership/marks.ts';
 import { systemNamespace } from '../store/parts.ts';

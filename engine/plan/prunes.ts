@@ -1,5 +1,5 @@
 import { describe } from '../../kube/object.ts';
-import type { Pass } from '../sync/pass.ts';
+import type { Comparison } from './comparison.ts';
 import type { RevisionPlan } from './revision.ts';
 import { type Found, locate } from './locate.ts';
 import { sortUnwanted } from './unwanted.ts';
@@ -9,9 +9,9 @@ import { errorFate, type Fate } from './writes.ts';
 
 export const sharedReason = 'another KfDef holds it too';
 
-/** What would become of the objects that are no longer wanted, once the wanted ones are in place. By key. */
-export async function foreseePrune(pass: Pass, plan: RevisionPlan): Promise<Map<string, Fate>> {
-  const { context, wanted, record } = pass;
+/** What would become of the objects that are no longer wanted, once every application has rendered and is in place. By key. */
+export async function foreseePrune(comparison: Comparison, plan: RevisionPlan): Promise<Map<string, Fate>> {
+  const { context, wanted, record } = comparison;
   const { prune } = context.policy;
   const dropped = new Set(plan.dropped);
   const claims = Object.entries(record.objects).filter(
@@ -24,14 +24,12 @@ export async function foreseePrune(pass: Pass, plan: RevisionPlan): Promise<Map<
     return fates;
   };
 
-  const { shared, doomed, keeper } = await sortUnwanted(pass, located.ours);
+  const { shared, doomed, keeper } = await sortUnwanted(comparison, located.ours);
   const unwanted = [...shared, ...doomed];
-  if (!record.whole)
-    return all(unwanted, { action: 'skip', message: 'nothing is pruned until every application renders' });
   if (!prune) return all(unwanted, { action: 'keep', message: 'it is no longer rendered, and spec.prune is false' });
 
   for (const found of doomed) {
-    const reason = newcomerIn(pass, found);
+    const reason = newcomerIn(comparison, found);
     if (reason) await keeper.keep(found, reason);
   }
   await keeper.judgeObjects();
@@ -44,7 +42,7 @@ export async function foreseePrune(pass: Pass, plan: RevisionPlan): Promise<Map<
 }
 
 /** By the time of the prune, a Namespace or CRD will hold the objects that are only about to be created. */
-function newcomerIn({ wanted, writes }: Pass, { key, ref }: Found): string | undefined {
+function newcomerIn({ wanted, writes }: Comparison, { key, ref }: Found): string | undefined {
   const role = roleOf(ref);
   if (role !== 'namespace' && role !== 'definition') return undefined;
   const newcomer = [...writes.keys()]

@@ -1,7 +1,8 @@
 import { hasCode } from '../../kube/errors.ts';
 import { kindKey, type KubeObject, type ObjectRef } from '../../kube/object.ts';
 import type { Resource } from '../../kube/resource.ts';
-import { type Context, inParallel } from '../context.ts';
+import type { Context } from '../context.ts';
+import { inParallel } from '../objects/parallel.ts';
 import { roleOf } from '../objects/kinds.ts';
 import { addressOf } from '../objects/wanted.ts';
 

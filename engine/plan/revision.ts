@@ -1,15 +1,11 @@
 import { isDeepStrictEqual } from 'node:util';
 import { capped, type Changes, type RevisionStatus } from '../../kfdef/status.ts';
+import type { WantedApplication } from '../../kfdef/steps.ts';
 import { kindKey } from '../../kube/object.ts';
 import { digestOf } from '../objects/digest.ts';
+import { isJob } from '../objects/kinds.ts';
 import { refusesRoll } from '../objects/ownership/exemptions.ts';
-import {
-  currentRevision,
-  type Entry,
-  type KfDefRecord,
-  type Revision,
-  type WantedApplication,
-} from '../store/record.ts';
+import { currentRevision, type Entry, type KfDefRecord, type Revision } from '../store/record.ts';
 import { configReadBy, podTemplateOf } from '../objects/pod-template.ts';
 import type { Item } from '../objects/wanted.ts';
 
@@ -20,6 +16,8 @@ export interface Proposal extends Pick<RevisionStatus, 'time' | 'cause' | 'sourc
   rollOnConfigChange: boolean;
   /** How the revision that is being left has ended. */
   outcome: RevisionStatus['outcome'];
+  /** For a rollback, the revision to go back to. */
+  target?: Revision;
 }
 
 export interface RevisionPlan {
@@ -80,7 +78,7 @@ export function planRevision(record: KfDefRecord, proposal: Proposal): RevisionP
   const revisions = isNew
     ? trim([
         ...earlier,
-        ...(last ? [{ ...last, status: { ...last.status, outcome } }] : []),
+        ...(last ? [{ ...last, status: { ...last.status, outcome }, completedJobs: completedJobsIn(record) }] : []),
         { status, digest, applications },
       ])
     : last && whole
@@ -91,10 +89,32 @@ export function planRevision(record: KfDefRecord, proposal: Proposal): RevisionP
   return { record: next, digest, isNew, changes, created, changed, dropped };
 }
 
+function completedJobsIn({ objects }: KfDefRecord): Record<string, string> {
+  const completed = Object.entries(objects).filter(([, { job }]) => job?.outcome === 'complete');
+  return Object.fromEntries(completed.map(([key, { job }]) => [key, job?.digest ?? '']));
+}
+
+/** Release 0.1.0 did not note a revision's Jobs, but all had completed in one that was Available. */
+function hadCompleted({ completedJobs, status }: Revision, { key, digest }: Item): boolean {
+  return completedJobs ? completedJobs[key] === digest : status.outcome === 'Available';
+}
+
+/** Counts as adopted some of the objects that were counted as created. */
+export function withAdopted(changes: Changes, count: number): Changes {
+  const moved = Math.min(count, changes.created);
+  return moved > 0
+    ? { ...changes, created: changes.created - moved, adopted: (changes.adopted ?? 0) + moved }
+    : changes;
+}
+
 /** Whether a plan leaves the record as it is, so that nothing need be written. */
 export function changesNothing(record: KfDefRecord, plan: RevisionPlan): boolean {
-  const asStored = (value: unknown): unknown => JSON.parse(JSON.stringify(value));
-  return !plan.isNew && isDeepStrictEqual(asStored(record), asStored(plan.record));
+  return !plan.isNew && isSameAsStored(record, plan.record);
+}
+
+/** Whether two values would be stored alike: JSON has no undefined. */
+export function isSameAsStored(a: object, b: object): boolean {
+  return isDeepStrictEqual(JSON.parse(JSON.stringify(a)), JSON.parse(JSON.stringify(b)));
 }
 
 /** An automatic rollback needs the last revision that was Available, however many have failed since. */
@@ -114,6 +134,8 @@ function entryFor(item: Item, before: Entry | undefined, proposal: Proposal, rev
     dropped: undefined,
     returned: before?.dropped === undefined ? before?.returned : revision,
   };
+  if (isJob(item.ref) && proposal.target && hadCompleted(proposal.target, item) && before?.job?.digest !== digest)
+    entry.job = { digest, outcome: 'complete', isSkipped: true };
   if (!rollingKinds.includes(kindKey(item.ref))) return entry;
   const config = configReadBy(manifest).flatMap((key) => {
     const read = proposal.items.get(key)?.manifest;

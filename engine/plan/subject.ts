@@ -51,3 +51,8 @@ export function bodyOf(context: Context, subject: Subject, live: KubeObject | un
   const labels = { ...body.metadata.labels, ...markLabels(markFor(context, subject, live)) };
   return { ...body, metadata: { ...body.metadata, labels, uid: live?.metadata.uid } };
 }
+
+/** The object was there before us, and no KfDef holds it. */
+export function isUnclaimed({ entry }: Subject, live: KubeObject): boolean {
+  return !entry.uid && marksOn(live.metadata).length === 0;
+}

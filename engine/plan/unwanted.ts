@@ -1,4 +1,4 @@
-import type { Pass } from '../sync/pass.ts';
+import type { Comparison } from './comparison.ts';
 import { isShared } from '../objects/ownership/marks.ts';
 import { namespaceKey } from '../objects/wanted.ts';
 import { Keeper } from './keep.ts';
@@ -13,8 +13,8 @@ export interface Unwanted {
   keeper: Keeper;
 }
 
-/** Sorts the objects that a revision no longer renders, given a pass that has looked at all that it does. */
-export async function sortUnwanted({ context, wanted, record, found }: Pass, ours: Found[]): Promise<Unwanted> {
+/** Sorts the objects that a revision no longer renders, given a comparison that has looked at all that it does. */
+export async function sortUnwanted({ context, wanted, record, found }: Comparison, ours: Found[]): Promise<Unwanted> {
   const items = [...wanted.items.values()];
   const wantedUids = new Set(items.flatMap(({ key }) => [found.get(key)?.metadata.uid, record.objects[key]?.uid]));
   const [aliases, unwanted] = partition(ours, ({ live }) => wantedUids.has(live.metadata.uid));

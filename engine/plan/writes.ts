@@ -3,9 +3,9 @@ import type { Problem } from '../../kfdef/problem.ts';
 import { kindKey, type KubeObject, type ObjectRef } from '../../kube/object.ts';
 import type { Drift } from './inspect.ts';
 import { lookAt } from './read-live.ts';
-import type { Pass, Result } from '../sync/pass.ts';
-import { bodyOf, type Subject } from './subject.ts';
-import { isUnclaimed, whyNotRecreate } from '../sync/write.ts';
+import type { Comparison, Result } from './comparison.ts';
+import { bodyOf, isUnclaimed, type Subject } from './subject.ts';
+import { whyNotRecreate } from './recreate.ts';
 import { problemOf } from '../objects/failures.ts';
 import { inheritedFields } from '../objects/ownership/take-over.ts';
 import { addressOf, type Item, namespaceKey } from '../objects/wanted.ts';
@@ -17,6 +17,8 @@ export interface Fate {
   message?: string;
   before?: KubeObject;
   after?: KubeObject;
+  /** For an error that leaves open what a real write or prune would do. */
+  doubt?: Problem['reason'];
 }
 
 /** How admission names the service account, priority class or role that it looked up in vain. */
@@ -27,24 +29,25 @@ const prerequisite =
 export class Rehearsal {
   /** @param installed the manifests of the current revision, by key */
   constructor(
-    private readonly pass: Pass,
+    private readonly comparison: Comparison,
     private readonly installed: ReadonlyMap<string, Item>,
   ) {}
 
   /** Undefined for an object that is as wanted. */
   async fateOf(item: Item): Promise<Fate | undefined> {
-    const subject = this.pass.subjectOf(item);
+    const subject = this.comparison.subjectOf(item);
     try {
-      const result = this.pass.results.get(item.key);
+      const result = this.comparison.results.get(item.key);
       return subject && !result ? await this.write(subject) : unwritten(result ?? {});
     } catch (error) {
-      this.pass.context.signal.throwIfAborted();
-      return errorFate(problemOf(error));
+      this.comparison.context.signal.throwIfAborted();
+      const problem = problemOf(error);
+      return { ...errorFate(problem), doubt: problem.reason };
     }
   }
 
   private async write(subject: Subject): Promise<Fate> {
-    const write = this.pass.writes.get(subject.key);
+    const write = this.comparison.writes.get(subject.key);
     if (!write) return this.aheadOfDefinition(subject);
     if (write.type === 'mark') {
       return {
@@ -61,7 +64,7 @@ export class Rehearsal {
 
   /** The manifest is shown, and not the reply, in which the server has made up addresses and names. */
   private async create(subject: Subject): Promise<Fate> {
-    const after = bodyOf(this.pass.context, subject, undefined);
+    const after = bodyOf(this.comparison.context, subject, undefined);
     try {
       await this.dryRun(subject, after, true);
       return { action: 'create', after };
@@ -71,7 +74,7 @@ export class Rehearsal {
   }
 
   private async update(subject: Subject, live: KubeObject): Promise<Fate> {
-    const { context } = this.pass;
+    const { context } = this.comparison;
     const body = bodyOf(context, subject, live);
     try {
       const after = await this.dryRun(subject, body, false);
@@ -92,7 +95,7 @@ export class Rehearsal {
 
   /** The cluster does not serve its version yet, and may have it under another. */
   private async aheadOfDefinition(subject: Subject): Promise<Fate> {
-    const { context } = this.pass;
+    const { context } = this.comparison;
     const resource = await context.services.discovery.findIfUp(subject.manifest.apiVersion, subject.ref.kind);
     const live = resource && (await lookAt(context, { ...subject, resource }, true)).live;
     const after = bodyOf(context, subject, live);
@@ -108,7 +111,7 @@ export class Rehearsal {
   }
 
   private dryRun(subject: Subject, body: KubeObject, metadataOnly: boolean): Promise<KubeObject> {
-    const { actor, fieldManager } = this.pass.context;
+    const { actor, fieldManager } = this.comparison.context;
     return actor.apply(addressOf(subject), body, { fieldManager, force: true, dryRun: true, metadataOnly });
   }
 
@@ -120,7 +123,7 @@ export class Rehearsal {
   }
 
   private awaitedBy(ref: ObjectRef, { reason, message }: Problem): string | undefined {
-    const { wanted, context, writes } = this.pass;
+    const { wanted, context, writes } = this.comparison;
     const bringsNamespace = ref.namespace === context.id.namespace || writes.has(namespaceKey(ref.namespace));
     if (reason === 'NamespaceMissing') return bringsNamespace ? 'its namespace' : undefined;
     const definition = wanted.definitions.get(kindKey(ref));
@@ -133,7 +136,7 @@ export class Rehearsal {
 function unwritten({ held, drifted, problem }: Result): Fate | undefined {
   if (held) return { action: 'skip', message: `it is held by ${held}` };
   if (drifted) return { action: 'skip', message: `${driftText(drifted)}, and spec.driftDetection.mode is warn` };
-  return problem && errorFate(problem);
+  return problem && { ...errorFate(problem), doubt: problem.type === 'pending' ? problem.reason : undefined };
 }
 
 export function driftText({ how, by }: Drift): string {

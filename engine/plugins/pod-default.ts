@@ -35,14 +35,28 @@ export default class PodDefaultPlugin extends Plugin<PodDefaultSpec> {
     if (live && !isSameMaker(live, podDefault))
       return failed(`PodDefault ${namespace}/${name} is someone else's: choose another name`);
     await cluster.apply(podDefault);
+    await removeAll(context, context.previousSpecs ?? [], podDefault);
     return done();
   }
 
   override async cleanUp(context: StepContext<PodDefaultSpec>): Promise<StepResult> {
-    const podDefault = podDefaultOf(context);
-    const live = podDefault && (await context.cluster.get(podDefault));
-    if (live && isSameMaker(live, podDefault)) await context.cluster.delete(podDefault);
+    await removeAll(context, [...(context.previousSpecs ?? []), context.spec]);
     return done();
+  }
+}
+
+/** Deletes the PodDefaults that this KfDef made for these specs. */
+async function removeAll(
+  context: StepContext<PodDefaultSpec>,
+  specs: PodDefaultSpec[],
+  except?: KubeObject,
+): Promise<void> {
+  for (const spec of specs) {
+    const podDefault = podDefaultOf({ ...context, spec });
+    const { name, namespace } = podDefault?.metadata ?? {};
+    if (!podDefault || (name === except?.metadata.name && namespace === except?.metadata.namespace)) continue;
+    const live = await context.cluster.get(podDefault);
+    if (live && isSameMaker(live, podDefault)) await context.cluster.delete(podDefault);
   }
 }
 

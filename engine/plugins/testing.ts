@@ -1,10 +1,12 @@
 import { failed } from '../../kfdef/problem.ts';
 import { groupOf, keyOf, type KubeObject } from '../../kube/object.ts';
-import type { Cluster, ObjectName, Plugin, StepResult } from './api.ts';
+import type { Cluster, ObjectName, Plugin, StepContext, StepResult } from './api.ts';
 import { type Hook, runHook } from './run.ts';
 
 export interface HarnessOptions<Spec> {
   spec: Spec;
+  /** The specs that `spec` has replaced. */
+  previousSpecs?: Spec[];
   /** What the cluster holds at the start. */
   objects?: KubeObject[];
   /** The values of `spec.secrets`, by name. */
@@ -20,7 +22,7 @@ export interface Harness extends Record<Hook, () => Promise<StepResult>> {
 /** Runs a plugin's steps as a worker would, for the KfDef `kubeflow/test`, with no cluster and no Temporal. */
 export function testPlugin<Spec>(
   plugin: Plugin<Spec>,
-  { spec, objects = [], secrets = {} }: HarnessOptions<Spec>,
+  { spec, previousSpecs = [], objects = [], secrets = {} }: HarnessOptions<Spec>,
 ): Harness {
   const kfDef = { cluster: 'default', namespace: 'kubeflow', name: 'test' };
   const keyFor = ({ apiVersion, kind, metadata: { name, namespace = kfDef.namespace } }: ObjectName): string =>
@@ -31,7 +33,8 @@ export function testPlugin<Spec>(
     apply: async (object) => void stored.set(keyFor(object), structuredClone(object)),
     delete: async (name) => void stored.delete(keyFor(name)),
   };
-  const context = { kfDef, spec: spec as Record<string, unknown>, cluster, signal: new AbortController().signal };
+  const specs = { spec, previousSpecs } as Pick<StepContext, 'spec' | 'previousSpecs'>;
+  const context = { kfDef, ...specs, cluster, signal: new AbortController().signal };
   const run = (hook: Hook) => (): Promise<StepResult> =>
     runHook(
       plugin as Plugin,

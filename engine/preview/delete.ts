@@ -1,4 +1,5 @@
 import type { Preview } from '../../kfdef/preview.ts';
+import type { DeleteQuestion } from '../../kfdef/steps.ts';
 import { describe } from '../../kube/object.ts';
 import type { Context } from '../context.ts';
 import type { Keeper } from '../plan/keep.ts';
@@ -10,16 +11,8 @@ import { sharedReason } from '../plan/prunes.ts';
 import { ReportBuilder } from './report.ts';
 import { errorFate, type Fate } from '../plan/writes.ts';
 
-export interface DeleteInput {
-  type: 'delete';
-  orphan: boolean;
-  deleteData: boolean;
-  /** Why the workflow would not take the request. */
-  refusal?: string;
-}
-
 /** What a delete would do to each object. */
-export async function previewDelete(context: Context, input: DeleteInput): Promise<Preview> {
+export async function previewDelete(context: Context, input: DeleteQuestion): Promise<Preview> {
   const { record, sensitive } = await readInstalled(context);
   const report = new ReportBuilder(
     context.id,

@@ -1,42 +1,45 @@
 import { setImmediate as breathe } from 'node:timers/promises';
 import { isDeepStrictEqual } from 'node:util';
 import type { Preview } from '../../kfdef/preview.ts';
-import type { KfDef, Spec } from '../../kfdef/schema.ts';
+import type { DiffQuestion, PluginUse } from '../../kfdef/steps.ts';
 import { namespaces } from '../../kube/resource.ts';
-import { Pass } from '../sync/pass.ts';
-import { planRevision, type RevisionPlan } from '../plan/revision.ts';
-import { type Context, inParallel } from '../context.ts';
-import type { PluginUse } from '../sync/plugin.ts';
+import type { Context } from '../context.ts';
+import { inParallel } from '../objects/parallel.ts';
 import { kfctlNamespaceLabels, namespaceKey, type Wanted } from '../objects/wanted.ts';
-import { type Installed, learn, readInstalled, wantedOf } from './installed.ts';
+import { Forecast, refusalOf, withStandIns } from '../plan/planner.ts';
+import { planRevision } from '../plan/revision.ts';
+import type { Fate } from '../plan/writes.ts';
+import { learn, readInstalled, wantedOf } from './installed.ts';
 import { maskedDiff } from './masked-diff.ts';
-import { foreseePrune } from '../plan/prunes.ts';
-import { type Proposed, renderAll } from './render-all.ts';
+import { renderAll } from './render-all.ts';
 import { ReportBuilder } from './report.ts';
-import { type Fate, Rehearsal } from '../plan/writes.ts';
 
-export interface DiffInput {
-  type: 'diff';
-  kfDef: KfDef;
-  /** Which changes would wait for a person. */
-  gate: Spec['approval'];
-  /** What the workflow has to say of the update. */
-  warnings: string[];
-  /** As they are installed, with the parameters that their steps gave. */
-  plugins: PluginUse[];
-}
+const notYetPruned: Fate = { action: 'skip', message: 'nothing is pruned until every application renders' };
 
 /** What an update with this KfDef would do to the cluster as it is now. */
-export async function previewApply(context: Context, input: DiffInput): Promise<Preview> {
+export async function previewApply(context: Context, input: DiffQuestion): Promise<Preview> {
   const { spec } = input.kfDef;
   const installed = await readInstalled(context);
   const { sensitive, record } = installed;
   const plugins = pluginsOf(context, input);
   const proposed = await renderAll(context, input.kfDef, plugins.uses, installed);
-  const bundles = proposed.flatMap(({ name, bundle }) => (bundle ? [{ name, bundle }] : []));
+  // These bundles are not stored, so any name does for them.
+  const rendered = proposed.map(({ name, bundle }) => ({
+    name,
+    dependsOn: [],
+    bundle: bundle && name,
+    objects: bundle?.objects.length ?? 0,
+  }));
+  const choice = await withStandIns(record, rendered, ({ name }) => !installed.lost.has(name));
+  const bundles = choice.applications.flatMap(({ name, isStandIn }) => {
+    const { bundle } = (isStandIn ? installed.bundles : proposed).find((it) => it.name === name) ?? {};
+    return bundle ? [{ name, bundle }] : [];
+  });
   for (const bundle of bundles) learn(sensitive, bundle);
   const [wanted, current] = [await wantedOf(context, bundles), await wantedOf(context, installed.bundles)];
-  const plan = planOf(installed, proposed, wanted, spec);
+  const about = { time: '', cause: 'diff', sources: [], outcome: 'Superseded' as const };
+  const { rollOnConfigChange, allowEmpty } = spec;
+  const plan = planRevision(record, { ...choice, items: wanted.items, rollOnConfigChange, ...about });
 
   const report = new ReportBuilder(
     context.id,
@@ -48,15 +51,8 @@ export async function previewApply(context: Context, input: DiffInput): Promise<
     if (problem) report.fail(name, problem);
     report.warnings.push(...warnings.slice(0, 5).map((warning) => `${name}: ${sensitive.inMessage(warning, name)}`));
   }
-  if (
-    plan.record.whole &&
-    wanted.items.size === 0 &&
-    !spec.allowEmpty &&
-    record.applications.some(({ objects }) => objects > 0)
-  ) {
-    report.refusal = 'the KfDef is left with no objects: set spec.allowEmpty to prune them all';
-    return report.finish();
-  }
+  report.refusal = refusalOf(record, plan, wanted, allowEmpty)?.message;
+  if (report.refusal) return report.finish();
 
   const show = async (key: string, application: string, { action, message, before, after }: Fate): Promise<void> => {
     // Large objects are slow to print and compare, and the step's heartbeat must get through.
@@ -71,31 +67,28 @@ export async function previewApply(context: Context, input: DiffInput): Promise<
     report.add(application, key, { action, message: message ?? fallback, diff });
   };
 
-  const pass = new Pass(context, plan.record, wanted);
-  await pass.inspect([...wanted.items.values()]);
-  const rehearsal = new Rehearsal(pass, current.items);
+  const forecast = await Forecast.of(context, plan, wanted, current.items);
   await inParallel(wanted.items.values(), async (item) => {
-    const fate = await rehearsal.fateOf(item);
+    const fate = await forecast.fateOf(item);
     if (fate) await show(item.key, item.application, fate);
     else report.unchanged += 1;
   });
-  for (const [key, fate] of await foreseePrune(pass, plan)) {
+  for (const [key, foreseen] of forecast.prunes) {
+    const fate = choice.whole || foreseen.action === 'error' ? foreseen : notYetPruned;
     const before = fate.action === 'prune' ? current.items.get(key)?.manifest : undefined;
     await show(key, record.objects[key]?.application ?? '', { ...fate, before });
   }
   const own = await ownNamespaceFate(context, wanted);
   if (own) await show(namespaceKey(context.id.namespace), '', own);
 
-  const preview = report.finish();
-  const isDestructive = (spec.prune && plan.dropped.length > 0) || preview.summary.recreate > 0;
-  if (plan.isNew && (input.gate === 'always' || (input.gate === 'destructive' && isDestructive))) {
-    preview.warnings.unshift(`the update would wait for approval, since spec.approval is ${input.gate}`);
-  }
-  return preview;
+  const approval = await forecast.approvalNeeded(input.review);
+  if (approval)
+    report.warnings.unshift(`the update would wait for approval, since spec.approval is ${input.review.rule}`);
+  return report.finish();
 }
 
 /** A plugin's steps may act on the world, so none is run: the parameters that they last gave stand in. */
-function pluginsOf({ services }: Context, { kfDef, plugins }: DiffInput): { uses: PluginUse[]; warnings: string[] } {
+function pluginsOf({ services }: Context, { kfDef, plugins }: DiffQuestion): { uses: PluginUse[]; warnings: string[] } {
   const loaded = kfDef.spec.plugins.filter(
     ({ kind }, index, all) => services.plugins.has(kind) && all.findIndex((other) => other.kind === kind) === index,
   );
@@ -106,19 +99,6 @@ function pluginsOf({ services }: Context, { kfDef, plugins }: DiffInput): { uses
       .filter(({ kind, spec }) => !isDeepStrictEqual(lastOf(kind)?.spec, spec))
       .map(({ kind }) => `plugin ${kind} is new or changed, and what its steps would do or set is not shown`),
   };
-}
-
-function planOf({ record }: Installed, proposed: Proposed[], { items }: Wanted, spec: Spec): RevisionPlan {
-  return planRevision(record, {
-    applications: proposed.map(({ name, bundle }) => ({ name, dependsOn: [], objects: bundle?.objects.length ?? 0 })),
-    items,
-    whole: proposed.every(({ problem }) => !problem),
-    rollOnConfigChange: spec.rollOnConfigChange,
-    time: '',
-    cause: 'diff',
-    sources: [],
-    outcome: 'Superseded',
-  });
 }
 
 /** An apply makes the KfDef's namespace, and gives it kfctl's labels, even if no application renders it. */

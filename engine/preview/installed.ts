@@ -1,8 +1,10 @@
 import { ProblemError } from '../../kfdef/problem.ts';
-import { type Context, inParallel } from '../context.ts';
+import type { WantedApplication } from '../../kfdef/steps.ts';
+import type { Context } from '../context.ts';
+import { inParallel } from '../objects/parallel.ts';
 import { secretValuesOf } from '../objects/mask.ts';
 import type { Bundle } from '../objects/bundle.ts';
-import { blankRecord, type KfDefRecord, type WantedApplication } from '../store/record.ts';
+import { blankRecord, type KfDefRecord } from '../store/record.ts';
 import { type ApplicationBundle, buildWanted, type Wanted } from '../objects/wanted.ts';
 import { Sensitive } from './sensitive.ts';
 

@@ -2,19 +2,15 @@ import { promisify } from 'node:util';
 import { gzip } from 'node:zlib';
 import { LRUCache } from 'lru-cache';
 import type { Page } from '../../kfdef/preview.ts';
+import type { PreviewInput } from '../../kfdef/steps.ts';
 import type { Context } from '../context.ts';
+import { recordLost } from '../store/records.ts';
 import { sha256 } from '../objects/digest.ts';
-import { apart } from './apart.ts';
-import { type DeleteInput, previewDelete } from './delete.ts';
-import { type DiffInput, previewApply } from './diff.ts';
-import { listObjects, type ObjectsInput } from './objects.ts';
-
-export interface PreviewInput {
-  question: DiffInput | DeleteInput | ObjectsInput;
-  page: number;
-  /** The report that the earlier pages came from. */
-  digest?: string;
-}
+import { isolated } from '../plan/isolated.ts';
+import { previewDelete } from './delete.ts';
+import { previewApply } from './diff.ts';
+import { listObjects } from './objects.ts';
+import { listRecords } from './records.ts';
 
 /** In base64 it stays below the 512 KiB at which Temporal warns of a payload. */
 const pageBytes = 360 * 1024;
@@ -23,10 +19,16 @@ const pageBytes = 360 * 1024;
 const reports = new LRUCache<string, Buffer>({ maxSize: 64 * 2 ** 20, ttl: 120_000, ttlAutopurge: true });
 
 /** Gives a page of a report. It writes nothing to the cluster. */
-async function preview(context: Context, { question, page, digest: earlier }: PreviewInput): Promise<Page> {
+export async function preview(context: Context, input: PreviewInput): Promise<Page> {
+  const { question, page, digest: earlier, expectsRecord } = input;
+  // Without the record, the report would say that nothing is installed.
+  if (expectsRecord && (await context.services.records.epochOf(context.id)) === undefined) {
+    context.services.requestReconcile(context.id);
+    throw recordLost();
+  }
   const bytes =
     reports.get(`${context.holder} ${earlier}`) ??
-    (await promisify(gzip)(JSON.stringify(await answer(apart(context), question))));
+    (await promisify(gzip)(JSON.stringify(await answer(isolated(context), question))));
   const digest = sha256(bytes).slice(0, 20);
   const pages = Math.ceil(bytes.length / pageBytes);
   if (pages > 1) reports.set(`${context.holder} ${digest}`, bytes, { size: bytes.length });
@@ -40,8 +42,8 @@ function answer(context: Context, question: PreviewInput['question']): Promise<o
     case 'delete':
       return previewDelete(context, question);
     case 'objects':
-      return listObjects(context, question);
+      return listObjects(context, question.application);
+    case 'records':
+      return listRecords(context);
   }
 }
-
-export const previewSteps = { preview };

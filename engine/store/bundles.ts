@@ -50,6 +50,12 @@ export class Bundles {
     return bundle;
   }
 
+  /** Stores a lost bundle again, if this worker still has it in memory. */
+  async putBack(parts: Parts, id: BundleId): Promise<boolean> {
+    const cached = this.cache.get(parts.name('bundle', id));
+    return cached !== undefined && (await this.put(parts, cached)) === id;
+  }
+
   /** Whether the cluster has every part, assuming that those in `listed` still exist. */
   async exist(parts: Parts, ids: BundleId[], listed: KubeObject[] = []): Promise<boolean> {
     const seen = new Set(listed.map((secret) => secret.metadata.name));

@@ -1,30 +1,21 @@
+import type { Intent } from '../../kfdef/intent.ts';
 import type { RevisionStatus } from '../../kfdef/status.ts';
+import type { Stamp, WantedApplication } from '../../kfdef/steps.ts';
 import type { Resource } from '../../kube/resource.ts';
 import type { Item } from '../objects/wanted.ts';
 import type { BundleId } from './bundles.ts';
 
 export const recordFormat = 1;
 
-/** Orders the decisions of workflows, so that a late step cannot overwrite a newer one's. */
-export interface Stamp {
-  /** When the workflow first started, by Temporal's clock. */
-  startedAt: number;
-  sequence: number;
-}
-
-export interface WantedApplication {
-  name: string;
-  dependsOn: string[];
-  /** Absent if the application never rendered. */
-  bundle?: BundleId;
-  objects: number;
-}
-
 export interface Revision {
   status: RevisionStatus;
   /** Of the objects alone: moving one between applications makes no new revision. */
   digest: string;
   applications: WantedApplication[];
+  /** The digests of the Jobs that had completed when it was left, by key. A rollback does not run them again. */
+  completedJobs?: Record<string, string>;
+  /** It was rebuilt from a workflow's history, which does not name its bundles. */
+  isLost?: true;
 }
 
 /** The last state of an object that was found to be as wanted. It spares a fresh worker a dry run. */
@@ -55,12 +46,12 @@ export interface Entry {
   rank?: number;
   /** The earlier holder that wants something else. */
   rival?: string;
-  job?: { digest: string; outcome: 'started' | 'complete' | 'failed' };
+  job?: { digest: string; outcome: 'started' | 'complete' | 'failed'; isSkipped?: true };
   /** A workload's pod template, and each ConfigMap and Secret that it reads, as digests. */
   pods?: { template: string; config: Record<string, string> };
   /** The revision whose changed configuration rolled this workload. */
   rolled?: number;
-  /** Repairs in a row, which tell a tug of war. */
+  /** Repairs in a row, which reveal another field manager that keeps undoing them. */
   repairs?: { by: string; count: number; time: number };
 }
 
@@ -86,6 +77,8 @@ export interface KfDefRecord {
   revisions: Revision[];
   objects: Record<string, Entry>;
   kept: Record<string, KeptEntry>;
+  /** Absent from a record that release 0.1.0 wrote, and from one that only lists what a delete has kept. */
+  intent?: Intent;
 }
 
 export function blankRecord(stamp: Stamp, epoch: string): KfDefRecord {
@@ -96,6 +89,11 @@ export function blankRecord(stamp: Stamp, epoch: string): KfDefRecord {
 /** The entry of an object that no revision has listed yet. */
 export function intentFor({ manifest, application, digest }: Item): Entry {
   return { apiVersion: manifest.apiVersion, application, digest, revision: 0 };
+}
+
+/** False for the record that a finished delete leaves, of what it has kept. */
+export function isBeingKept({ deleting, objects }: KfDefRecord): boolean {
+  return !deleting || Object.keys(objects).length > 0;
 }
 
 export function currentRevision(record: KfDefRecord): number {

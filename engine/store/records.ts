@@ -5,6 +5,7 @@ import { failed, pending, ProblemError } from '../../kfdef/problem.ts';
 import type { KubeClient } from '../../kube/client.ts';
 import { hasCode } from '../../kube/errors.ts';
 import type { KubeObject } from '../../kube/object.ts';
+import { secrets } from '../../kube/resource.ts';
 import { holderName } from '../objects/ownership/marks.ts';
 import { newerFormat } from './bundles.ts';
 import { contentOf, Parts, split, storesLabel, storeWrite, systemNamespace } from './parts.ts';
@@ -62,6 +63,18 @@ export class Records {
   /** @param holder a KfDef as marks name it */
   async read(holder: string): Promise<KfDefRecord | undefined> {
     return (await this.load(new Parts(this.client, holder)))?.record;
+  }
+
+  /** The record as this worker last saw it, which outlasts the loss of its Secrets. */
+  lastSeen(holder: string): KfDefRecord | undefined {
+    return this.cache.peek(holder)?.record;
+  }
+
+  /** The KfDefs that have a record in the cluster, under whatever cluster name. */
+  async list(): Promise<KfDefId[]> {
+    const options = { labelSelector: `${storesLabel}=record`, metadataOnly: true };
+    const heads = await this.client.list({ resource: secrets, namespace: systemNamespace }, options);
+    return heads.flatMap((head) => summaryOfHead(head).id ?? []);
   }
 
   async epochOf(id: KfDefId): Promise<string | undefined> {

@@ -1,23 +1,34 @@
-import type { Capped, ObjectNote, RevisionStatus } from '../../kfdef/status.ts';
-import { keptIn } from '../sync/forget.ts';
-import type { KfDefRecord, WantedApplication } from './record.ts';
+import { type Capped, capped, type ObjectNote } from '../../kfdef/status.ts';
+import type { RecordView } from '../../kfdef/steps.ts';
+import { describe, parseKey } from '../../kube/object.ts';
+import type { KfDefRecord } from './record.ts';
 
 /** What a workflow may know of a record: nothing that grows with the number of objects. */
-export interface RecordView {
-  epoch: string;
-  applications: WantedApplication[];
-  history: RevisionStatus[];
-  /** How many objects are no longer wanted and not yet pruned. */
-  unwanted: number;
-  kept: Capped<ObjectNote>;
-}
-
 export function viewOf(record: KfDefRecord): RecordView {
+  const wanted = Object.values(record.objects).filter(({ dropped }) => dropped === undefined);
+  const unapplied = wanted.filter(({ digest, seen, job }) => seen?.want !== digest && job?.digest !== digest);
+  const unlanded = new Set(unapplied.map(({ application }) => application));
+  const withObjects = new Set(wanted.map(({ application }) => application));
   return {
     epoch: record.epoch,
-    applications: record.applications,
+    applications: record.applications.map((application) => ({
+      ...application,
+      hasLanded: withObjects.has(application.name) && !unlanded.has(application.name),
+    })),
     history: record.revisions.map(({ status }) => status),
-    unwanted: Object.values(record.objects).filter(({ dropped }) => dropped !== undefined).length,
+    digest: record.revisions.at(-1)?.digest,
+    unwanted: Object.keys(record.objects).length - wanted.length,
     kept: keptIn(record),
   };
+}
+
+export function notesOf(reasons: Iterable<readonly [key: string, reason: string]>): Capped<ObjectNote> {
+  return capped(
+    [...reasons].map(([key, message]) => ({ object: describe(parseKey(key)), message })),
+    50,
+  );
+}
+
+export function keptIn({ kept }: KfDefRecord): Capped<ObjectNote> {
+  return notesOf(Object.entries(kept).map(([key, { reason }]) => [key, reason]));
 }

@@ -1,37 +1,27 @@
+import type { ApplyInput, InputOf, Report } from '../../kfdef/steps.ts';
 import { describe } from '../../kube/object.ts';
-import { type Context, inParallel } from '../context.ts';
+import type { Context } from '../context.ts';
+import { inParallel } from '../objects/parallel.ts';
 import { undoLateWrites } from './undo.ts';
-import type { BundleId } from '../store/bundles.ts';
 import { outdated, recordAt } from './fence.ts';
 import { intentFor, type KfDefRecord } from '../store/record.ts';
 import { isContainer } from '../objects/kinds.ts';
-import { loadWanted } from '../plan/load-wanted.ts';
+import { loadWanted } from '../store/wanted-cache.ts';
 import { isMutatingWebhook, type Order } from '../objects/order.ts';
 import type { Item } from '../objects/wanted.ts';
 import { Pass } from './pass.ts';
-import { type Report, reportOf, type Suspects } from './report.ts';
+import { reportOf } from './report.ts';
 import { orderOf, writeInOrder } from './write-in-order.ts';
-
-export interface ApplyInput {
-  epoch: string;
-  application: string;
-  /** The objects to read even if this worker believes them right. */
-  suspects: Suspects;
-  /** Applications that are not about to apply anything, and so are not waited for. */
-  absent: string[];
-  /** Changes when permanent failures are to be tried again. */
-  attempt: string;
-}
 
 /** Brings one application's objects to what is wanted, as far as can be done now, and says where they stand. */
 export async function apply(context: Context, input: ApplyInput): Promise<Report> {
-  const { epoch, application, suspects, absent, attempt } = input;
+  const { epoch, application, changedObjects, absent, attempt } = input;
   const record = await recordAt(context, epoch);
   const wanted = await context.services.wanted.get(context, record.applications);
   const items = wanted.byApplication.get(application) ?? [];
   const pass = new Pass(context, await recordIntent(context, record, items), wanted, attempt);
-  return writing(pass, items, async () => {
-    await pass.inspect(items, (key) => suspects === 'all' || suspects.includes(key));
+  const report = await writing(pass, items, async (): Promise<Report> => {
+    await pass.inspect(items, (key) => changedObjects === 'all' || changedObjects.includes(key));
     const toWrite = items.filter(({ key }) => pass.writes.has(key));
     if (toWrite.length === 0) return reportOf(pass, items);
     const order = await orderOf(pass, toWrite);
@@ -42,19 +32,14 @@ export async function apply(context: Context, input: ApplyInput): Promise<Report
       lateWebhook: lateWebhookAmong(pass, order, toWrite),
     };
   });
-}
-
-export interface PrepareInput {
-  epoch: string;
-  application: string;
-  bundle: BundleId;
+  return { ...report, changes: pass.changes };
 }
 
 /**
  * Creates an application's missing Namespaces and CRDs while others still render. It changes none that exist, since an
  * application later in the file may yet want them otherwise. What fails here is met again by {@link apply}.
  */
-export async function prepare(context: Context, { epoch, application, bundle }: PrepareInput): Promise<void> {
+export async function prepare(context: Context, { epoch, application, bundle }: InputOf<'prepare'>): Promise<void> {
   const record = await recordAt(context, epoch);
   const wanted = await loadWanted(context, [{ name: application, bundle }]);
   const items = [...wanted.items.values()].filter(

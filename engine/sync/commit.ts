@@ -1,168 +1,114 @@
-import { failed, type Problem, ProblemError } from '../../kfdef/problem.ts';
-import type { Spec } from '../../kfdef/schema.ts';
-import type { PlanStatus, RevisionStatus, SourceStatus } from '../../kfdef/status.ts';
+import { type HeldPlan, type Intent, kfDefsInUse } from '../../kfdef/intent.ts';
+import { failed, ProblemError } from '../../kfdef/problem.ts';
+import type { CommitInput, CommitResult } from '../../kfdef/steps.ts';
 import type { KubeObject } from '../../kube/object.ts';
-import { ensureOwnNamespace } from './own-namespace.ts';
-import { hideSecrets } from './report.ts';
 import type { Context } from '../context.ts';
 import { digestOf } from '../objects/digest.ts';
-import { notesOf } from './forget.ts';
-import { bundleLost } from '../store/bundles.ts';
-import { outdated } from './fence.ts';
-import {
-  bundlesOf,
-  currentRevision,
-  isOlder,
-  type KfDefRecord,
-  referencedBundles,
-  type Stamp,
-  type WantedApplication,
-} from '../store/record.ts';
-import { newEpoch, recordLost } from '../store/records.ts';
 import type { Wanted } from '../objects/wanted.ts';
+import { isolated } from '../plan/isolated.ts';
+import { Forecast, refusalOf, withStandIns } from '../plan/planner.ts';
 import { changesNothing, planRevision, type Proposal, type RevisionPlan } from '../plan/revision.ts';
-import { destructionIn, downgradesIn, type Powers } from '../plan/risks.ts';
-import { type RecordView, viewOf } from '../store/view.ts';
-
-export type Goal =
-  /** An application without a bundle has not rendered, and its last one stands in. */
-  | { type: 'rendered'; applications: WantedApplication[]; sources: SourceStatus[] }
-  | { type: 'revision'; revision: number };
-
-export interface CommitInput extends Pick<Spec, 'allowEmpty' | 'rollOnConfigChange'> {
-  stamp: Stamp;
-  goal: Goal;
-  cause: string;
-  /** Which changes wait for a person. */
-  gate: Spec['approval'] | 'downgrades';
-  /** Tells this request's plan from an equal one of an earlier request. */
-  nonce: string;
-  approved?: string;
-  /** The settings of the last commit. Turning one on can destroy objects with no new revision. */
-  before?: Powers;
-  /** How the workflow saw the current revision end. */
-  leaving?: Pick<RevisionStatus, 'revision' | 'outcome'>;
-  /** No bundle is in the making, so any that is not named is left over. */
-  collect: boolean;
-}
-
-export interface Committed {
-  type: 'committed';
-  view: RecordView;
-  /** Applications whose new bundle was not taken. */
-  refused: [application: string, problem: Problem][];
-}
-
-export type CommitResult = Committed | { type: 'held'; plan: PlanStatus };
+import { bundleLost } from '../store/bundles.ts';
+import { bundlesOf, currentRevision, type KfDefRecord, referencedBundles } from '../store/record.ts';
+import { newEpoch, recordLost } from '../store/records.ts';
+import { viewOf } from '../store/view.ts';
+import { loadWanted } from '../store/wanted-cache.ts';
+import { outdated, requireLatest } from './fence.ts';
+import { ensureOwnNamespace } from './own-namespace.ts';
+import { hideSecrets } from './report.ts';
+import { save, withIntent } from './save.ts';
 
 /** Writes into the record what is wanted from now on. It is the one place where that changes. */
 export async function commit(context: Context, input: CommitInput): Promise<CommitResult> {
   const { services, parts, id } = context;
+  const { stamp, intent, leaving, rollOnConfigChange } = input;
   const before = await services.records.read(context.holder);
   if (!before || before.deleting) throw recordLost();
-  requireCurrent(input.stamp, before);
+  requireLatest(stamp, before);
   const listed = await parts.list({ mayLag: true });
-  const { applications, sources, whole, refused } = await choose(context, input, before, listed);
-  const wanted = await services.wanted.get(context, applications);
-  if (whole && wanted.items.size === 0 && !input.allowEmpty && before.applications.some(({ objects }) => objects > 0)) {
-    throw new ProblemError(failed('Empty', 'the KfDef is left with no objects: set spec.allowEmpty to prune them all'));
-  }
-
-  const { cause, leaving, rollOnConfigChange, stamp } = input;
-  const ended = leaving?.revision === currentRevision(before) && leaving.outcome !== 'Pending';
-  const outcome = ended ? leaving.outcome : 'Superseded';
-  const time = new Date().toISOString();
+  const choice = await choose(context, input, before, listed);
+  const wanted = await services.wanted.get(context, choice.applications);
+  const hasEnded = leaving?.revision === currentRevision(before) && leaving.outcome !== 'Pending';
   const proposal: Proposal = {
-    applications,
+    ...choice,
     items: wanted.items,
-    whole,
     rollOnConfigChange,
-    time,
-    cause,
-    sources,
-    outcome,
+    time: new Date().toISOString(),
+    cause: intent.candidate.cause,
+    outcome: hasEnded ? leaving.outcome : 'Superseded',
   };
-  const held = await gate(context, input, before, planRevision(before, proposal), wanted);
+  const plan = planRevision(before, proposal);
+  const refusal = refusalOf(before, plan, wanted, input.allowEmpty);
+  if (refusal) throw new ProblemError(refusal);
+  if (isDeclined(input, before, plan)) return { type: 'declined' };
+  const collect = async (record: KfDefRecord): Promise<void> => {
+    const keep = [...referencedBundles(record), ...bundlesOf(choice.applications)];
+    if (input.collect) await services.bundles.collect(parts, listed, keep);
+  };
 
-  const record = held
-    ? before
-    : await services.records.update(id, (latest) => {
-        if (latest.epoch !== before.epoch) throw outdated();
-        const plan = planRevision(latest, proposal);
-        const isIdle = stamp.startedAt === latest.stamp.startedAt && changesNothing(latest, plan);
-        return isIdle ? latest : { ...plan.record, stamp, epoch: newEpoch() };
-      });
-  if (input.collect)
-    await services.bundles.collect(parts, listed, [...referencedBundles(record), ...bundlesOf(applications)]);
-  if (held) return { type: 'held', plan: held };
+  const held = await heldPlanOf(context, input, before, plan, wanted);
+  if (held) {
+    await save(context, { stamp, intent: { ...intent, candidate: { ...intent.candidate, plan: held } } });
+    await collect(before);
+    return { type: 'held', plan: held };
+  }
   await ensureOwnNamespace(context, wanted);
-  return { type: 'committed', view: viewOf(record), refused };
+  const next: Intent = { ...intent, commit: input.commit, candidate: choice.whole ? undefined : intent.candidate };
+  next.kfDefs = kfDefsInUse(intent.kfDefs, next);
+  const record = await services.records.update(id, (latest) => {
+    requireLatest(stamp, latest);
+    if (latest.epoch !== before.epoch) throw outdated();
+    const final = latest === before ? plan : planRevision(latest, proposal);
+    const isUnchanged = latest.intent?.commit?.kfDef === input.commit.kfDef && changesNothing(latest, final);
+    return isUnchanged ? withIntent(latest, stamp, next) : { ...final.record, stamp, epoch: newEpoch(), intent: next };
+  });
+  // The commit has landed, so its answer must not be a failure. The next survey collects what is left over.
+  await collect(record).catch(() => undefined);
+  return { type: 'committed', view: viewOf(record), commit: input.commit };
 }
-
-function requireCurrent(stamp: Stamp, record: KfDefRecord): void {
-  if (!isOlder(stamp, record.stamp)) return;
-  if (stamp.startedAt === record.stamp.startedAt) throw outdated();
-  const message = 'a newer workflow has taken over this KfDef in the cluster; is the cluster served under two names?';
-  throw new ProblemError(failed('TakenOver', message));
-}
-
-interface Choice extends Pick<Proposal, 'applications' | 'sources' | 'whole'>, Pick<Committed, 'refused'> {}
 
 async function choose(
   { services, parts }: Context,
-  { goal, allowEmpty }: CommitInput,
+  { goal }: CommitInput,
   record: KfDefRecord,
   listed: KubeObject[],
-): Promise<Choice> {
-  const exist = (applications: WantedApplication[]): Promise<boolean> =>
+): Promise<Pick<Proposal, 'applications' | 'sources' | 'whole' | 'target'>> {
+  const areStored = (applications: Proposal['applications']): Promise<boolean> =>
     services.bundles.exist(parts, bundlesOf(applications), listed);
-  if (goal.type === 'revision') {
-    const revision = record.revisions.find(({ status }) => status.revision === goal.revision);
-    if (!revision || !(await exist(revision.applications))) {
-      throw new ProblemError(
-        failed('RevisionLost', `revision ${goal.revision} is no longer stored in the cluster: apply a KfDef`),
-      );
-    }
-    return { applications: revision.applications, sources: revision.status.sources, whole: true, refused: [] };
+  if (goal.type === 'rendered') {
+    if (!(await areStored(goal.applications))) throw bundleLost();
+    return { ...(await withStandIns(record, goal.applications, (last) => areStored([last]))), sources: goal.sources };
   }
-  if (!(await exist(goal.applications))) throw bundleLost();
-  const previous = new Map(record.applications.map((application) => [application.name, application]));
-  const choice: Choice = { applications: [], sources: goal.sources, whole: true, refused: [] };
-  for (const application of goal.applications) {
-    const last = previous.get(application.name);
-    const isEmptied = application.bundle && application.objects === 0 && (last?.objects ?? 0) > 0 && !allowEmpty;
-    if (isEmptied) {
-      const message = `it had ${last?.objects} objects and now renders none: set spec.allowEmpty, or remove the application`;
-      choice.refused.push([application.name, failed('Empty', message)]);
-    }
-    const standIn = last && (!application.bundle || isEmptied) && (await exist([last])) ? last : undefined;
-    choice.applications.push({ ...application, ...(standIn && { bundle: standIn.bundle, objects: standIn.objects }) });
-    if (!application.bundle || isEmptied) choice.whole = false;
+  const target = record.revisions.find(({ status }) => status.revision === goal.revision);
+  if (!target || target.isLost || !(await areStored(target.applications))) {
+    const message = `revision ${goal.revision} is no longer stored in the cluster: apply a KfDef`;
+    throw new ProblemError(failed('RevisionLost', message));
   }
-  return choice;
+  return { applications: target.applications, sources: target.status.sources, whole: true, target };
 }
 
-const whyHeld = {
-  always: 'spec.approval is always',
-  destructive: 'it would prune or recreate objects, and spec.approval is destructive',
-  downgrades: 'the automatic rollback would change the image of a workload that mounts a claim',
-};
+/** Whether a refresh has found the very objects that were rejected, or that a standing rollback has undone. */
+function isDeclined({ declined }: CommitInput, { revisions }: KfDefRecord, { isNew, digest }: RevisionPlan): boolean {
+  if (!declined || !isNew) return false;
+  const wasRolledBack = revisions.some((it) => it.digest === digest && it.status.outcome === 'RolledBack');
+  return declined.digest === digest || (declined.rolledBack && wasRolledBack);
+}
 
 /** The plan that a person must approve first, if any. */
-async function gate(
+async function heldPlanOf(
   context: Context,
-  input: CommitInput,
+  { review, intent: { candidate } }: CommitInput,
   record: KfDefRecord,
   plan: RevisionPlan,
   wanted: Wanted,
-): Promise<PlanStatus | undefined> {
-  const id = digestOf([input.nonce, currentRevision(record), plan.digest]).slice(0, 8);
-  if (input.gate === 'never' || input.approved === id) return undefined;
-  const risks = await (input.gate === 'downgrades'
-    ? downgradesIn(context, record, plan, wanted)
-    : destructionIn(context, plan, wanted, input.before));
-  if (risks.length === 0 && !(input.gate === 'always' && plan.isNew)) return undefined;
-  const shown = notesOf(risks);
-  const items = shown.items.map((note) => ({ ...note, message: hideSecrets(note.message, wanted) }));
-  return { id, message: whyHeld[input.gate], changes: plan.changes, risks: { ...shown, items } };
+): Promise<HeldPlan | undefined> {
+  const id = digestOf([candidate.id, currentRevision(record), plan.digest]).slice(0, 8);
+  if (review.rule === 'never' || candidate.approved === id) return undefined;
+  // Only the check for downgrades needs the installed manifests, and a lost bundle must not stop its own replacement.
+  const installed = await loadWanted(context, review.rule === 'downgrades' ? record.applications : []);
+  const forecast = await Forecast.of(isolated(context), plan, wanted, installed.items);
+  const needed = await forecast.approvalNeeded(review);
+  if (!needed) return undefined;
+  const items = needed.risks.items.map((note) => ({ ...note, message: hideSecrets(note.message, wanted) }));
+  return { status: { id, ...needed, risks: { ...needed.risks, items } }, digest: plan.digest };
 }

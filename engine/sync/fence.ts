@@ -1,12 +1,21 @@
-import { pending, ProblemError } from '../../kfdef/problem.ts';
+import { failed, pending, ProblemError } from '../../kfdef/problem.ts';
+import type { Stamp } from '../../kfdef/steps.ts';
 import type { Context } from '../context.ts';
-import type { KfDefRecord } from '../store/record.ts';
+import { isOlder, type KfDefRecord } from '../store/record.ts';
 import { recordLost } from '../store/records.ts';
 
 const longestTrustMs = 1000;
 
 export function outdated(): ProblemError {
   return new ProblemError(pending('Outdated', 'the record has moved on to a newer decision'));
+}
+
+/** Refuses a write that a later one, of this workflow or of a newer one, has overtaken. */
+export function requireLatest(stamp: Stamp, record: KfDefRecord): void {
+  if (!isOlder(stamp, record.stamp)) return;
+  if (stamp.startedAt === record.stamp.startedAt) throw outdated();
+  const message = 'a newer workflow has taken over this KfDef in the cluster; is the cluster served under two names?';
+  throw new ProblemError(failed('TakenOver', message));
 }
 
 /** The record, if it is still the one that the workflow gave this step to work from. */

@@ -1,6 +1,4 @@
 import { isDeepStrictEqual } from 'node:util';
-import { type Capped, capped, type ObjectNote } from '../../kfdef/status.ts';
-import { describe, parseKey } from '../../kube/object.ts';
 import type { Context } from '../context.ts';
 import { outdated } from './fence.ts';
 import type { KfDefRecord } from '../store/record.ts';
@@ -38,15 +36,4 @@ export function forget(context: Context, record: KfDefRecord, { released, kept }
     Object.assign(next.kept, kept);
     return next;
   });
-}
-
-export function notesOf(reasons: Iterable<readonly [key: string, reason: string]>): Capped<ObjectNote> {
-  return capped(
-    [...reasons].map(([key, message]) => ({ object: describe(parseKey(key)), message })),
-    50,
-  );
-}
-
-export function keptIn({ kept }: KfDefRecord): Capped<ObjectNote> {
-  return notesOf(Object.entries(kept).map(([key, { reason }]) => [key, reason]));
 }

@@ -1,44 +1,21 @@
-import type { Recipe } from '../../kfdef/recipe.ts';
-import type { Spec } from '../../kfdef/schema.ts';
-import type { Pin } from '../../kfdef/source.ts';
-import type { Mode } from '../../kfdef/status.ts';
+import { failed, ProblemError } from '../../kfdef/problem.ts';
+import type { GenerateInput, GenerateResult } from '../../kfdef/steps.ts';
 import { refOf } from '../../kube/object.ts';
 import { shorten } from './report.ts';
 import { type Context, contextOf } from '../context.ts';
 import { digestOf } from '../objects/digest.ts';
 import { sourceRequestOf, valuesOf } from '../plan/inputs.ts';
-import { type PluginUse, transformOf, withParameters } from './plugin.ts';
+import { transformOf, withParameters } from './plugin.ts';
 import type { Bundle } from '../objects/bundle.ts';
 import type { BundleId } from '../store/bundles.ts';
 import { outdated } from './fence.ts';
 import { isContainer } from '../objects/kinds.ts';
 import type { Rendered } from '../render/renderer.ts';
 
-export interface GenerateInput extends Pick<Spec, 'substituteFrom'> {
-  recipe: Recipe;
-  /** One for each of the recipe's repos. */
-  pins: Pin[];
-  /** Remote resources that other applications have pinned for this revision. */
-  remotes: Record<string, Pin>;
-  plugins?: PluginUse[];
-}
-
-/** What is known of a stored bundle without reading it. */
-export interface Stored {
-  bundle: BundleId;
-  objects: number;
-  /** It has Namespaces or CRDs, which can go ahead. */
-  hasContainers: boolean;
-}
-
-export interface Generated extends Stored, Pick<Rendered, 'remotes' | 'kustomizeVersion' | 'warnings'> {
-  mode: Mode;
-}
-
 /** Renders an application from pinned sources. It stores nothing in the cluster. */
 export async function render(
   context: Context,
-  { recipe, pins, remotes, substituteFrom, plugins = [] }: GenerateInput,
+  { recipe, pins, remotes, substituteFrom, plugins }: GenerateInput,
 ): Promise<Rendered> {
   const repos = await Promise.all(
     recipe.repos.map(async (repo, index) => [
@@ -62,7 +39,7 @@ export async function render(
 }
 
 /** Renders an application, and stores its objects in the cluster as a bundle. */
-export async function generate(context: Context, input: GenerateInput): Promise<Generated> {
+export async function generate(context: Context, input: GenerateInput): Promise<GenerateResult> {
   const { services, parts } = context;
   const rendered = await render(context, input);
   const { mode, remotes, kustomizeVersion, sensitive } = rendered;
@@ -74,8 +51,16 @@ export async function generate(context: Context, input: GenerateInput): Promise<
     stored = { bundle, objects: objects.length, hasContainers: objects.some((object) => isContainer(refOf(object))) };
     services.generated.set(renderKey, stored);
   }
+  requireObjects(stored.objects, input);
   const warnings = rendered.warnings.slice(0, 5).map((warning) => shorten(warning, 300));
   return { ...stored, mode, remotes, kustomizeVersion, warnings };
+}
+
+/** An application that suddenly renders nothing is more often a mistake than a wish to prune it. */
+export function requireObjects(count: number, { objectsAtStake }: Pick<GenerateInput, 'objectsAtStake'>): void {
+  if (count > 0 || !objectsAtStake) return;
+  const message = `it had ${objectsAtStake} objects and now renders none: set spec.allowEmpty, or remove the application`;
+  throw new ProblemError(failed('Empty', message));
 }
 
 /** If the KfDef was deleted meanwhile, nobody else would ever collect what has been stored. */

@@ -1,32 +1,37 @@
+import type { Opened, OpenInput } from '../../kfdef/steps.ts';
 import type { Context } from '../context.ts';
-import { outdated } from './fence.ts';
-import { blankRecord, isOlder, type Stamp } from '../store/record.ts';
+import { blankRecord, isBeingKept, type KfDefRecord } from '../store/record.ts';
 import { newEpoch } from '../store/records.ts';
-import { type RecordView, viewOf } from '../store/view.ts';
+import { viewOf } from '../store/view.ts';
+import { outdated, requireLatest } from './fence.ts';
+import { rebuildRecord } from './rebuild.ts';
 
-export interface Opened {
-  clusterUid: string;
-  view: RecordView;
+/** Meets the cluster, and takes hold of the KfDef's record there. Null if there is nothing to restore. */
+export async function open(context: Context, input: OpenInput): Promise<Opened | null> {
+  const { services, id, holder } = context;
+  const { stamp, intent, known } = input;
+  const clusterUid = await services.cluster.uid();
+  const opened = (record: KfDefRecord): Opened => {
+    const isSaved = record.intent === intent;
+    return { clusterUid, view: viewOf(record), isSaved, intent: isSaved ? undefined : record.intent };
+  };
+  const found = await services.records.read(holder);
+  if (!intent && !(found?.intent && isBeingKept(found))) return null;
+  if (found) return opened(await services.records.update(id, (record) => claim(record, input)));
+
+  const blank = { ...blankRecord(stamp, newEpoch()), intent };
+  const { record, loss } = known ? await rebuildRecord(context, blank, known) : { record: blank, loss: undefined };
+  if (!(await services.records.create(id, record))) throw outdated();
+  // A worker that stalled in this step may wake after the KfDef has been deleted.
+  if (!(await services.isRunning(id))) await services.records.delete(id, record.epoch);
+  return { ...opened(record), loss };
 }
 
-/** Meets the cluster, and finds the KfDef's record there or starts one. */
-export async function open(context: Context, { stamp }: { stamp: Stamp }): Promise<Opened> {
-  const { services, id, holder } = context;
-  const clusterUid = await services.cluster.uid();
-  const blank = blankRecord(stamp, newEpoch());
-  const found = await services.records.read(holder);
-  if (found && !found.deleting) return { clusterUid, view: viewOf(found) };
-  if (found) {
-    // A delete left it, for what it kept or because it was cut short.
-    const revived = await services.records.update(id, (record) => {
-      if (!record.deleting) return record;
-      if (isOlder(stamp, record.stamp)) throw outdated();
-      return { ...blank, objects: record.objects, kept: record.kept };
-    });
-    return { clusterUid, view: viewOf(revived) };
-  }
-  if (!(await services.records.create(id, blank))) throw outdated();
-  // A worker that stalled in this step may wake after the KfDef has been deleted.
-  if (!(await services.isRunning(id))) await services.records.delete(id, blank.epoch);
-  return { clusterUid, view: viewOf(blank) };
+/** The new stamp shuts out earlier writes that are still on their way, and a new epoch an earlier workflow's steps. */
+function claim(record: KfDefRecord, { stamp, intent }: OpenInput): KfDefRecord {
+  requireLatest(stamp, record);
+  // A delete left the record, for what it kept or because it was cut short, and the KfDef has been applied again.
+  if (record.deleting && intent && !intent.deletion)
+    return { ...blankRecord(stamp, newEpoch()), objects: record.objects, kept: record.kept, intent };
+  return { ...record, stamp, epoch: stamp.startedAt === record.stamp.startedAt ? record.epoch : newEpoch() };
 }

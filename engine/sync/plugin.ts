@@ -1,36 +1,21 @@
 import { parseDuration } from '../../kfdef/duration.ts';
 import { failed, messageOf, pending, type Problem, ProblemError } from '../../kfdef/problem.ts';
 import type { Recipe } from '../../kfdef/recipe.ts';
-import type { Spec } from '../../kfdef/schema.ts';
+import type { PluginInput, PluginResult, PluginUse } from '../../kfdef/steps.ts';
 import { field, type KubeObject } from '../../kube/object.ts';
 import type { Address } from '../../kube/resource.ts';
 import type { Context } from '../context.ts';
 import { redact, secretValuesOf } from '../objects/mask.ts';
 import { notServed } from '../objects/removed-apis.ts';
-import type { Cluster, ObjectName, Plugin, RenderParameters } from '../plugins/api.ts';
-import { type Hook, runHook } from '../plugins/run.ts';
-
-/** A plugin as a KfDef uses it. */
-export interface PluginUse extends Pick<Spec['plugins'][number], 'kind' | 'spec'> {
-  parameters?: RenderParameters;
-}
-
-export interface PluginInput extends Pick<Spec, 'secrets'>, Omit<PluginUse, 'parameters'> {
-  hook: Hook;
-  /** A worker has had this plugin, so one that lacks it must not pass it over. */
-  isRequired: boolean;
-}
-
-export type PluginResult =
-  | { type: 'unserved' }
-  | { type: 'ran'; problem?: Problem; parameters?: RenderParameters; hooks: Hook[]; recheckMs?: number };
+import type { Cluster, ObjectName, Plugin } from '../plugins/api.ts';
+import { runHook } from '../plugins/run.ts';
 
 const longestStepMs = 600_000;
 
 /** Runs one step of a plugin. */
 export async function plugin(
   context: Context,
-  { kind, spec, secrets, hook, isRequired }: PluginInput,
+  { kind, spec, secrets, hook, previousSpecs, isRequired }: PluginInput,
 ): Promise<PluginResult> {
   const { plugins, allowEnv } = context.services;
   if (!plugins.has(kind) && !isRequired) return { type: 'unserved' };
@@ -50,7 +35,7 @@ export async function plugin(
   const running = runHook(
     loaded,
     hook,
-    { kfDef: context.id, spec, cluster: clusterOf(context, kind), signal },
+    { kfDef: context.id, spec, previousSpecs, cluster: clusterOf(context, kind), signal },
     secretOf,
   );
   const result = await Promise.race([running, abandoned]);

@@ -1,24 +1,15 @@
-import type { Problem } from '../../kfdef/problem.ts';
-import type { Capped, ObjectNote } from '../../kfdef/status.ts';
+import type { Pruned } from '../../kfdef/steps.ts';
 import { describe, parseKey } from '../../kube/object.ts';
 import { Pass } from './pass.ts';
 import { planPrune, type Unsettled } from '../plan/revision.ts';
-import { type Context, inParallel } from '../context.ts';
+import type { Context } from '../context.ts';
+import { inParallel } from '../objects/parallel.ts';
 import { Fence, recordAt } from './fence.ts';
-import { forget, keptIn, notesOf, recordUids } from './forget.ts';
+import { keptIn, notesOf } from '../store/view.ts';
+import { forget, recordUids } from './forget.ts';
 import { locate } from '../plan/locate.ts';
 import { Removal } from './removal.ts';
 import { sortUnwanted } from '../plan/unwanted.ts';
-
-export interface Pruned {
-  /** How many unwanted objects the record still lists. */
-  unwanted: number;
-  /** Those that wait for the new objects. */
-  awaiting: Capped<ObjectNote>;
-  /** Why others are not gone yet. */
-  problem?: Problem;
-  kept: Capped<ObjectNote>;
-}
 
 /** Removes the objects that are no longer wanted, once what replaced them is in place. */
 export async function prune(context: Context, { epoch }: { epoch: string }): Promise<Pruned> {

@@ -1,44 +1,17 @@
 import type { Problem } from '../../kfdef/problem.ts';
 import { type Capped, capped, type ObjectNote } from '../../kfdef/status.ts';
+import type { Report } from '../../kfdef/steps.ts';
 import { describe } from '../../kube/object.ts';
 import { about } from '../objects/failures.ts';
 import { withPodCause } from '../objects/health/assess.ts';
 import { redact, secretValuesOf } from '../objects/mask.ts';
 import type { Item, Wanted } from '../objects/wanted.ts';
 import type { Drift } from '../plan/inspect.ts';
-import type { Pass, Result } from './pass.ts';
-
-/** Some objects by key, or all of an application's when they are too many to name. */
-export type Suspects = string[] | 'all';
-
-/** Where an application stands. It is empty if every object is in place and healthy. */
-export interface Report {
-  /** How many objects are not in the cluster as wanted. */
-  missing?: number;
-  /** The gravest reason for that. */
-  blocker?: Problem;
-  /** The gravest reason why an object that is in place is not healthy. */
-  unhealthy?: Problem;
-  /** From a survey: an apply has work to do. */
-  needsWrite?: boolean;
-  /** Something may come right by itself, so another step should follow, and no sooner than this. */
-  retryAfterMs?: number;
-  /** The objects that the next step must look at. */
-  unsettled?: Suspects;
-  /** The applications whose objects must come first. */
-  waitsFor?: string[];
-  held?: Capped<ObjectNote>;
-  drifted?: Capped<ObjectNote>;
-  adopted?: Capped<ObjectNote>;
-  repaired?: ObjectNote;
-  repairs?: number;
-  /** Names the workloads that started before their mutating webhook was there. */
-  lateWebhook?: string;
-}
+import type { Comparison, Result } from '../plan/comparison.ts';
 
 type Row = Result & { item: Item };
 
-export async function reportOf(pass: Pass, items: Item[]): Promise<Report> {
+export async function reportOf(pass: Comparison, items: Item[]): Promise<Report> {
   const { wanted } = pass;
   const rows: Row[] = items.map((item) => ({ ...pass.results.get(item.key), item }));
   // The workflow holds a report for each application, so the more there are, the less each may say.

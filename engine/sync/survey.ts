@@ -1,24 +1,10 @@
+import type { Survey, SurveyInput } from '../../kfdef/steps.ts';
 import type { Context } from '../context.ts';
 import { bundleLost } from '../store/bundles.ts';
 import { recordAt } from './fence.ts';
 import { bundlesOf, type KfDefRecord, referencedBundles } from '../store/record.ts';
 import { Pass } from './pass.ts';
-import { type Report, reportOf } from './report.ts';
-
-export interface SurveyInput {
-  epoch: string;
-  /** The applications to leave out, whose own step is under way or due. */
-  except: string[];
-  /** No bundle is in the making, so any that the record does not name is left over. */
-  collect: boolean;
-}
-
-export interface Survey {
-  /** Only of the applications that have something to say. */
-  reports: [application: string, report: Report][];
-  /** How many objects are no longer wanted and not yet pruned. */
-  unwanted: number;
-}
+import { reportOf } from './report.ts';
 
 /** Compares a whole KfDef with the cluster, with about one request for each kind. It writes no managed object. */
 export async function survey(context: Context, { epoch, except, collect }: SurveyInput): Promise<Survey> {

@@ -1,37 +1,20 @@
 import { failed, type Problem, ProblemError } from '../../kfdef/problem.ts';
-import type { Capped, ObjectNote } from '../../kfdef/status.ts';
+import type { Stamp, TeardownInput, TornDown } from '../../kfdef/steps.ts';
 import { describe } from '../../kube/object.ts';
 import { serviceAccounts } from '../../kube/resource.ts';
-import { type Context, inParallel } from '../context.ts';
+import type { Context } from '../context.ts';
+import { inParallel } from '../objects/parallel.ts';
 import { hasMark, isShared } from '../objects/ownership/marks.ts';
 import { Fence, outdated } from './fence.ts';
-import { isOlder, type KfDefRecord, type Stamp } from '../store/record.ts';
-import { newEpoch } from '../store/records.ts';
+import { isOlder, type KfDefRecord } from '../store/record.ts';
+import { newEpoch, recordLost } from '../store/records.ts';
 import { roleOf } from '../objects/kinds.ts';
-import { forget, keptIn, recordUids } from './forget.ts';
+import { keptIn } from '../store/view.ts';
+import { forget, recordUids } from './forget.ts';
 import { Keeper } from '../plan/keep.ts';
 import { type Found, type Located, locate } from '../plan/locate.ts';
 import { Removal } from './removal.ts';
 import { partition } from '../plan/unwanted.ts';
-
-export interface TeardownInput {
-  stamp: Stamp;
-  orphan: boolean;
-  deleteData: boolean;
-  /** The workflow knows no KfDef, and so none of the settings that might forbid this. */
-  isBlind?: boolean;
-  /** Stop before the first write. */
-  onlyCheck?: boolean;
-}
-
-export interface TornDown {
-  /** How many objects are still to go. */
-  left: number;
-  problem?: Problem;
-  kept: Capped<ObjectNote>;
-  /** The cluster has no record of the KfDef. */
-  isAbsent?: boolean;
-}
 
 export interface Verdict {
   located: Located;
@@ -47,7 +30,7 @@ export interface Verdict {
 export async function judgeTeardown(
   context: Context,
   record: KfDefRecord,
-  options: Omit<TeardownInput, 'stamp'>,
+  options: Pick<TeardownInput, 'orphan' | 'deleteData'>,
 ): Promise<Verdict> {
   const { orphan, deleteData } = options;
   const located = await locate(context, { ...record.kept, ...record.objects });
@@ -93,11 +76,15 @@ export function strandingProblem(stranded: Found[]): Problem {
 export async function teardown(context: Context, input: TeardownInput): Promise<TornDown> {
   let record = await context.services.records.read(context.holder);
   const untouched = { left: 0, kept: { count: 0, items: [] } };
+  if (!record && input.expectsRecord) throw recordLost();
   if (!record) return input.onlyCheck ? untouched : { ...(await finish(context, undefined)), isAbsent: true };
   if (isOlder(input.stamp, record.stamp)) throw outdated();
   if (input.isBlind && !record.deleting && Object.keys(record.objects).length > 0) {
     throw new ProblemError(
-      failed('NoKfDef', 'it is installed, but its workflow has ended: apply the KfDef again, and then delete it'),
+      failed(
+        'NoKfDef',
+        'it is installed, but its workflow has ended: run "kfkeep restore" or apply the KfDef again, and then delete it',
+      ),
     );
   }
   let verdict = await judgeTeardown(context, record, input);
@@ -150,6 +137,10 @@ async function finish(context: Context, record: KfDefRecord | undefined): Promis
   const { services, parts, id, holder } = context;
   // The record goes first: a late step that stores a bundle after the list below will find it gone, and clean up.
   if (record && Object.keys(record.kept).length === 0) await services.records.delete(id, record.epoch);
+  else if (record?.intent)
+    await services.records.update(id, (latest) =>
+      latest.epoch === record.epoch ? { ...latest, intent: undefined } : latest,
+    );
   const listed = await parts.list({ mayLag: false });
   const epoch = await services.records.epochOf(id);
   if (epoch !== undefined && epoch !== record?.epoch) throw outdated();

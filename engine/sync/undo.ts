@@ -1,6 +1,7 @@
 import { setTimeout as delay } from 'node:timers/promises';
 import type { Subject } from '../plan/subject.ts';
-import { type Context, contextOf, inParallel } from '../context.ts';
+import { type Context, contextOf } from '../context.ts';
+import { inParallel } from '../objects/parallel.ts';
 import { problemOf } from '../objects/failures.ts';
 import { isShared } from '../objects/ownership/marks.ts';
 import { currentRevision } from '../store/record.ts';

@@ -2,7 +2,7 @@ import { setTimeout as delay } from 'node:timers/promises';
 import { pending } from '../../kfdef/problem.ts';
 import { describe, type KubeObject } from '../../kube/object.ts';
 import { namespaces } from '../../kube/resource.ts';
-import { inParallel } from '../context.ts';
+import { inParallel } from '../objects/parallel.ts';
 import { rethrowIfFatal } from '../objects/failures.ts';
 import { heldBy, isCreatedOnce } from '../objects/ownership/exemptions.ts';
 import { markOn } from '../objects/ownership/marks.ts';

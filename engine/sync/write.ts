@@ -3,16 +3,15 @@ import type { KubeObject } from '../../kube/object.ts';
 import { hasCode } from '../../kube/errors.ts';
 import type { Context } from '../context.ts';
 import { problemOf } from '../objects/failures.ts';
-import { markLabels, marksOn } from '../objects/ownership/marks.ts';
+import { markLabels } from '../objects/ownership/marks.ts';
 import { inheritedFields } from '../objects/ownership/take-over.ts';
-import { whyKept } from '../plan/keep.ts';
+import { whyNotRecreate } from '../plan/recreate.ts';
 import type { Fence } from './fence.ts';
-import { isContainer, isVolume } from '../objects/kinds.ts';
 import { addressOf } from '../objects/wanted.ts';
 import type { Write } from '../plan/inspect.ts';
 import type { Sighting } from '../plan/read-live.ts';
 import { isKnownByMetadata } from '../store/observations.ts';
-import { bodyOf, markFor, type Subject } from '../plan/subject.ts';
+import { bodyOf, isUnclaimed, markFor, type Subject } from '../plan/subject.ts';
 
 /**
  * An apply with this version creates a missing object and is refused for any that exists. So a create that comes late
@@ -71,33 +70,4 @@ export async function write(
     await actor.delete(address, { uid: live.metadata.uid, resourceVersion });
     return undefined;
   }
-}
-
-/** The object was there before us, and no KfDef holds it. */
-export function isUnclaimed({ entry }: Subject, live: KubeObject): boolean {
-  return !entry.uid && marksOn(live.metadata).length === 0;
-}
-
-export async function whyNotRecreate(
-  context: Context,
-  subject: Subject,
-  live: KubeObject,
-): Promise<string | undefined> {
-  const byHand = 'undo the change, or delete the object yourself';
-  if (isVolume(subject.ref) || isContainer(subject.ref)) return `it holds data, and so is never recreated; ${byHand}`;
-  if (!context.policy.force) return 'undo the change, rename the object, or set spec.force to have it recreated';
-  const doomed = { ...subject, live };
-  const reason = (await whyKept(context, { doomed: [doomed], staying: [], deleteData: false })).get(subject.key);
-  if (reason) return `it is not recreated, since ${reason}; ${byHand}`;
-  // Validation comes before the check of the name, so "already exists" says that the new object would be accepted.
-  await context.actor
-    .create(addressOf(subject), bodyOf(context, subject, undefined), {
-      fieldManager: context.fieldManager,
-      dryRun: true,
-    })
-    .catch((error: unknown) => {
-      const isOwnAllocation = hasCode(error, 422) && /already allocated/.test(error.message);
-      if (!hasCode(error, 409) && !isOwnAllocation) throw error;
-    });
-  return undefined;
 }

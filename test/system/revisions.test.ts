@@ -141,7 +141,7 @@ test('with approval for destructive changes, only a prune or a recreation waits'
   expect(await valueOf(s)).toBe('2');
 });
 
-test('while suspended nothing is written and updates wait; delete still works', async () => {
+test('while suspended only the record is written and updates wait; delete still works', async () => {
   const s = await scenario(worker);
   await s.apply({ app: [version('1'), configMap('b')] }, { interval: '200ms' });
   expect(await cli(s, 'suspend')).toMatchObject({ code: 0 });
@@ -152,7 +152,8 @@ test('while suspended nothing is written and updates wait; delete still works', 
   expect(status).toMatchObject({ suspended: true, observedGeneration: 1 });
   await expect(s.reconcile()).rejects.toThrow('suspended');
   const writes = await worker.kubernetes.audit.writesSince(mark, { user: worker.user });
-  expect(writes.filter(({ uri }) => uri.includes(s.namespace))).toEqual([]);
+  const written = writes.filter(({ uri }) => uri.includes(s.namespace)).map(({ objectRef }) => objectRef.name);
+  expect(written.filter((name) => !name.startsWith('record.'))).toEqual([]);
   await s.client.resume(s.id);
   await s.wait(receipt);
   expect([await valueOf(s), (await s.get(configMap('b'))).data]).toEqual(['2', { key: 'value' }]);

@@ -1,5 +1,5 @@
 import { Counter, Gauge, Histogram, type Registry } from 'prom-client';
-import type { StepEvent } from '../../activities/index.ts';
+import type { StepEvent } from '../../activities/step.ts';
 import { stuckMessageOf } from '../../client/stuck.ts';
 import { conditionTypes, type Status } from '../../kfdef/status.ts';
 import type { Observer } from '../keeper.ts';

@@ -4,6 +4,7 @@ import type { Logger } from 'pino';
 import { ClusterIdentity } from '../../engine/store/cluster-identity.ts';
 import { holderName } from '../../engine/objects/ownership/marks.ts';
 import type { Services } from '../../engine/services.ts';
+import { isBeingKept } from '../../engine/store/record.ts';
 import { isNamed } from '../../client/calls.ts';
 import { KfkeepClient } from '../../client/client.ts';
 import { KfkeepError } from '../../client/error.ts';
@@ -104,8 +105,7 @@ export class Sync {
 
   private async hasRecord(id: KfDefId): Promise<boolean> {
     const record = await this.services.records.read(holderName(id));
-    // A delete that has ended leaves a record of what it kept.
-    return record !== undefined && (!record.deleting || Object.keys(record.objects).length > 0);
+    return record !== undefined && isBeingKept(record);
   }
 
   /** For a resource whose finalizer was taken off by hand, or whose update came after its delete. */

@@ -53,19 +53,26 @@ export class Watches {
 
   private takeAll(heads: KubeObject[]): void {
     const listed = new Set(heads.flatMap((head) => summaryOfHead(head).id ?? []).map(markKey));
-    for (const [key, { id }] of this.kfDefs) if (!listed.has(key)) this.setKinds(id, undefined);
+    for (const [key, { id }] of this.kfDefs) if (!listed.has(key)) this.onRecordGone(id);
     for (const head of heads) {
-      const { id, kinds } = summaryOfHead(head);
-      // Nobody may have been watching until now.
-      if (id?.cluster === this.cluster && kinds.length > 0 && !this.kfDefs.has(markKey(id)))
-        this.reconcileRequests.send(id);
+      const { id } = summaryOfHead(head);
+      // Nobody may have been watching until now. The signal also has a workflow of format 1 hand its state on.
+      if (id?.cluster === this.cluster && !this.kfDefs.has(markKey(id))) this.reconcileRequests.send(id);
       this.take(head, false);
     }
   }
 
   private take(head: KubeObject, isGone: boolean): void {
     const { id, kinds } = summaryOfHead(head);
-    if (id?.cluster === this.cluster) this.setKinds(id, isGone ? undefined : kinds);
+    if (id?.cluster !== this.cluster) return;
+    if (isGone) this.onRecordGone(id);
+    else this.setKinds(id, kinds);
+  }
+
+  /** Unless its own teardown deleted the record, the workflow must rebuild it. */
+  private onRecordGone(id: KfDefId): void {
+    this.setKinds(id, undefined);
+    this.reconcileRequests.send(id);
   }
 
   private setKinds(id: KfDefId, kinds: Kind[] | undefined): void {

@@ -1,0 +1,4 @@
+import { preview } from '../engine/preview/preview.ts';
+import { activity } from './step.ts';
+
+export default activity('preview', preview);

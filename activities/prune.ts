@@ -1,0 +1,4 @@
+import { prune } from '../engine/sync/prune.ts';
+import { activity } from './step.ts';
+
+export default activity('prune', prune);

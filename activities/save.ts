@@ -1,0 +1,4 @@
+import { save } from '../engine/sync/save.ts';
+import { activity } from './step.ts';
+
+export default activity('save', save);

@@ -1,0 +1,21 @@
+import type { State, Task } from '../state.ts';
+import { approval } from './approval.ts';
+import { dependency } from './dependency.ts';
+import type { Gate, Hold } from './gate.ts';
+import { plugins } from './plugins.ts';
+import { suspension } from './suspension.ts';
+
+/** The first that holds a task is the one named. Approval leads, since a held candidate must keep its plan. */
+const gates: Gate[] = [approval, suspension, plugins, dependency];
+
+export type Holds = (task: Pick<Task, 'step' | 'target'>) => (Hold & { gate: string })[];
+
+/** Tells which gates hold a task. */
+export function holdsIn(state: State): Holds {
+  const checks = gates.map((gate) => ({ gate: gate.name, check: gate.check(state) }));
+  return (task) =>
+    checks.flatMap(({ gate, check }) => {
+      const hold = check(task);
+      return hold ? [{ ...hold, gate }] : [];
+    });
+}

@@ -1,0 +1,68 @@
+// Translates between the state and the intent that the record keeps of it.
+import { type Intent, kfDefsInUse, type SavedCandidate, type SavedDeletion } from '../kfdef/intent.ts';
+import { candidateFrom, isWhole, pinsOf } from './candidate.ts';
+import { pluginFrom } from './plugins.ts';
+import { ready } from './retry.ts';
+import { type Candidate, type Deletion, isCommitted, isSuspended, type State } from './state.ts';
+
+/** Whether losing the candidate would lose a decision. Saving any other would make an identical apply write. */
+function isDecision(state: State, candidate: Candidate): boolean {
+  const { commit } = state.current;
+  if (isCommitted(candidate)) return !isWhole(candidate);
+  if (candidate.phase.type === 'held' || candidate.approved || candidate.trigger.type === 'rollback') return true;
+  if (candidate.kfDef !== commit?.kfDef) return true;
+  return candidate.trigger.type === 'update' && (commit.rollback !== undefined || isSuspended(state));
+}
+
+export function savedCandidateOf(candidate: Candidate): SavedCandidate {
+  const { id, trigger, cause, kfDef, approved, phase } = candidate;
+  const renders = candidate.renders.map(({ name, generated }) => ({ name, generated }));
+  const plan = phase.type === 'held' ? phase.plan : undefined;
+  return { id, trigger, cause, kfDef, approved, plan, renders, ...pinsOf(candidate) };
+}
+
+function savedDeletionOf({ orphan, deleteData, policy, next }: Deletion): SavedDeletion {
+  return { orphan, deleteData, policy, next };
+}
+
+/** The part of the intent that can change between two commits, and is small. */
+function decisionsOf(state: State): Omit<Intent, 'author' | 'generation' | 'kfDefs' | 'commit' | 'candidate'> {
+  const { resource, suspendedBy, rejectedDigest, trustedRevision, deletion } = state;
+  const plugins = state.plugins.map(({ before: _before, after: _after, cleanUp: _cleanUp, ...saved }) => saved);
+  const saved = deletion && savedDeletionOf(deletion);
+  return { resource, suspendedBy, rejectedDigest, trustedRevision, plugins, deletion: saved };
+}
+
+export function intentOf(state: State): Intent {
+  const { stamp, generation, current, candidate } = state;
+  const intent = {
+    ...decisionsOf(state),
+    author: stamp.startedAt,
+    generation,
+    commit: current.commit,
+    candidate: candidate && isDecision(state, candidate) ? savedCandidateOf(candidate) : undefined,
+  };
+  return { ...intent, kfDefs: kfDefsInUse(state.kfDefs, intent) };
+}
+
+/** Changes whenever the record must be told. A candidate's pins and bundles are not worth a write of their own. */
+export function fingerprintOf(state: State): string {
+  const { candidate } = state;
+  const pending = candidate && isDecision(state, candidate) && [candidate.id, candidate.approved];
+  return JSON.stringify([decisionsOf(state), pending || null]);
+}
+
+export function isSaved(state: State): boolean {
+  return state.record.saved === fingerprintOf(state);
+}
+
+/** Takes up every decision of an earlier workflow. */
+export function restoreIntent(state: State, intent: Intent): void {
+  const { generation, resource, suspendedBy, kfDefs, rejectedDigest, trustedRevision, candidate, deletion } = intent;
+  Object.assign(state, { generation, resource, suspendedBy, kfDefs, rejectedDigest, trustedRevision });
+  state.observedGeneration = generation - Number(candidate?.trigger.type === 'update');
+  state.current.commit = intent.commit;
+  state.candidate = candidate && candidateFrom(candidate);
+  state.plugins = intent.plugins.map(pluginFrom);
+  state.deletion = deletion && { ...deletion, phase: 'checking', isBlind: false, teardown: ready() };
+}

@@ -1,0 +1,73 @@
+// Decides what a preview asks of the engine, by the rules that would meet the real request.
+import type { Checked } from '../kfdef/check.ts';
+import { policyOf } from '../kfdef/intent.ts';
+import type { Question } from '../kfdef/preview.ts';
+import { failed, type Problem } from '../kfdef/problem.ts';
+import type { Spec } from '../kfdef/schema.ts';
+import type { PluginUse, PreviewInput, Scope } from '../kfdef/steps.ts';
+import { committedRule, strictest } from './gates/approval.ts';
+import { pluginUsesOf } from './plugins.ts';
+import { type DeleteRules, deleteRulesOf, whyNotDelete } from './requests/delete.ts';
+import { drivingResource } from './requests/update.ts';
+import { committedSpec, scopeOf, specOf, type State } from './state.ts';
+
+/** What decides a request's fate, and is known to the KfDef's workflow alone. */
+export interface Basis extends DeleteRules {
+  scope: Scope;
+  /** The rule in force. Absent if nothing has been committed. */
+  approval?: Spec['approval'];
+  isDrivenByResource: boolean;
+  isSuspendedBySignal: boolean;
+  expectsRecord?: boolean;
+  plugins: PluginUse[];
+  deletion?: { orphan: boolean; deleteData: boolean };
+}
+
+export function basisOf(state: State): Basis {
+  const { deletion, suspendedBy, current, candidate } = state;
+  return {
+    scope: scopeOf(state, committedSpec(state) ?? specOf(state, candidate)),
+    approval: current.commit && committedRule(state),
+    ...deleteRulesOf(state),
+    isDrivenByResource: drivingResource(state) !== undefined,
+    isSuspendedBySignal: suspendedBy.signal,
+    expectsRecord: current.epoch !== undefined && !deletion,
+    plugins: [...pluginUsesOf(state, current.commit), ...pluginUsesOf(state, candidate)],
+    deletion: deletion && { orphan: deletion.orphan, deleteData: deletion.deleteData },
+  };
+}
+
+export interface PreviewTask extends Pick<PreviewInput, 'question'> {
+  summary: string;
+  scope: Scope;
+}
+
+const drivenByResource = 'a KfDef resource drives this workflow: change or delete it with kubectl';
+
+export function taskFor(question: Exclude<Question, { type: 'diff' }>, basis: Basis): PreviewTask {
+  const { scope, deletion, isDrivenByResource } = basis;
+  if (question.type === 'records') return { summary: 'list the records', scope, question };
+  if (question.type === 'objects') return { summary: `list the objects of ${question.application}`, scope, question };
+  const orphan = !!question.orphan || basis.isOrphaning;
+  const deleteData = !!question.deleteData || !!deletion?.deleteData;
+  const refusal = isDrivenByResource ? drivenByResource : whyNotDelete(basis, question);
+  return { summary: 'preview a delete', scope, question: { type: 'delete', orphan, deleteData, refusal } };
+}
+
+export function diffTaskFor(checked: Checked, basis: Basis): PreviewTask | Problem {
+  if (checked.type === 'invalid') return failed('InvalidKfDef', checked.errors.join('\n'));
+  const { kfDef } = checked;
+  const { scope, approval, plugins } = basis;
+  const { force, prune } = scope.policy;
+  const review = { rule: strictest(approval, kfDef.spec.approval), before: approval && { force, prune } };
+  const warnings = [
+    basis.isDrivenByResource && `${drivenByResource}, which would do what follows`,
+    basis.deletion && 'the KfDef is being deleted, and the update would wait for the end of that',
+    (basis.isSuspendedBySignal || kfDef.spec.suspend) && 'the update would wait until the KfDef is resumed',
+  ].filter((note) => typeof note === 'string');
+  return {
+    summary: 'compare the KfDef with the cluster',
+    scope: { ...scope, policy: policyOf(kfDef.spec) },
+    question: { type: 'diff', kfDef, review, warnings, plugins },
+  };
+}

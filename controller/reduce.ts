@@ -1,0 +1,87 @@
+import { kfDefsInUse } from '../kfdef/intent.ts';
+import type { Outcome } from '../kfdef/problem.ts';
+import type { ValueOf } from '../kfdef/steps.ts';
+import { advanceCandidate, concludeRequests, markAvailable } from './phases.ts';
+import { syncPlugins } from './plugins.ts';
+import { type Request, takeRequest } from './requests/index.ts';
+import { type Clock, requeueNow } from './retry.ts';
+import { isIdle, isRunning, type State, type Task } from './state.ts';
+import { assess } from './status/assessment.ts';
+import { conditionsOf } from './status/conditions.ts';
+import { steps } from './steps/index.ts';
+import { requeueSave } from './steps/save.ts';
+import { isOutdated } from './steps/step.ts';
+import { fireTimers, isActive, scheduleTimers } from './timers.ts';
+
+export type Event =
+  | ({ type: 'request'; searchable?: boolean } & Request)
+  | { type: 'result'; lane: string; outcome: Outcome<unknown> }
+  | { type: 'timer'; at: number }
+  /** `long` is too long for a person to read, and `full` is near Temporal's limits. */
+  | { type: 'history'; size: 'long' | 'full' };
+
+/** The state after these events, and after whatever the clock calls for. The state given is not changed. */
+export function reduce(before: State, events: Event[], clock: Clock): State {
+  // The KfDefs are large and never change, so they are shared.
+  const state: State = { ...JSON.parse(JSON.stringify({ ...before, kfDefs: {} })), kfDefs: { ...before.kfDefs } };
+  // A workflow's clock may step back a little between two workers.
+  state.clock = { ...clock, now: Math.max(clock.now, before.clock.now) };
+  for (const event of events) {
+    take(state, event);
+    syncPlugins(state);
+  }
+  if (state.run.drainingSince === undefined) {
+    // A revision that has just become Available must not be rolled back.
+    if (events.some(({ type }) => type === 'result') && assess(state).notAvailable.length === 0) markAvailable(state);
+    fireTimers(state);
+  }
+  settle(state);
+  return state;
+}
+
+function take(state: State, event: Event): void {
+  switch (event.type) {
+    case 'request':
+      state.searchable ||= !!event.searchable;
+      takeRequest(state, event);
+      return advanceCandidate(state);
+    case 'result':
+      return takeResult(state, event.lane, event.outcome as Outcome<ValueOf<Task['step']>>);
+    case 'timer':
+      // It may have fired just as it was being replaced.
+      if (state.run.timerAt === event.at) delete state.run.timerAt;
+      return;
+    case 'history': {
+      const isBetweenPasses = isIdle(state) && isActive(state) && state.clock.now >= (state.nextPassAt ?? Infinity);
+      if (event.size === 'full' || isBetweenPasses) state.run.drainingSince ??= state.clock.now;
+    }
+  }
+}
+
+function takeResult(state: State, lane: string, outcome: Outcome<ValueOf<Task['step']>>): void {
+  const task = state.run.tasks[lane];
+  delete state.run.tasks[lane];
+  if (!task || task.isAbandoned) return;
+  const step = steps[task.step];
+  const retry = step.retryOf(state, task);
+  delete retry?.isRunning;
+  const isVoid = isOutdated(state, task) || (task.isCancelled && outcome.type !== 'done');
+  step.onEnd?.(state, task, outcome);
+  if (retry && isVoid) requeueNow(retry);
+  else if (retry) step.onResult(state, task, outcome, retry);
+}
+
+/** Draws the consequences of whatever has changed. */
+function settle(state: State): void {
+  advanceCandidate(state);
+  syncPlugins(state);
+  concludeRequests(state);
+  const assessment = assess(state);
+  if (assessment.notAvailable.length === 0) markAvailable(state);
+  state.pendingSince = assessment.underWay.length > 0 ? (state.pendingSince ?? state.clock.now) : undefined;
+  state.conditions = conditionsOf(state, assessment);
+  scheduleTimers(state);
+  requeueSave(state);
+  // A commit that is running may yet make its KfDef the committed one.
+  if (!isRunning(state, 'commit')) state.kfDefs = kfDefsInUse(state.kfDefs, { ...state, commit: state.current.commit });
+}

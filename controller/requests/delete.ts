@@ -1,0 +1,69 @@
+import type { DeleteOptions } from '../../kfdef/messages.ts';
+import type { Spec } from '../../kfdef/schema.ts';
+import { ruleFor } from '../gates/approval.ts';
+import { requeueNow } from '../retry.ts';
+import { committedSpec, heldPlan, isCommitted, scopeOf, specOf, type State } from '../state.ts';
+import { accepted, type Answer, conclude, refused } from './log.ts';
+import { objectionTo } from './update.ts';
+
+/** What a delete may do. */
+export interface DeleteRules {
+  isProtected: boolean;
+  isOrphaning: boolean;
+}
+
+/**
+ * The KfDefs that have a say. An update that needs no approval counts at once, and one whose plan is held does not
+ * count. In between, the more cautious of the two KfDefs decides.
+ */
+function governingSpecs(state: State): (Spec | undefined)[] {
+  const { candidate } = state;
+  const [committed, proposed] = [committedSpec(state), specOf(state, candidate)];
+  if (!committed) return [proposed];
+  if (!candidate || isCommitted(candidate) || heldPlan(state)) return [committed];
+  return ruleFor(state, candidate) === 'never' ? [proposed] : [committed, proposed];
+}
+
+export function deleteRulesOf(state: State): DeleteRules {
+  if (state.deletion) return { isProtected: false, isOrphaning: state.deletion.orphan };
+  const specs = governingSpecs(state).filter((spec) => spec !== undefined);
+  return {
+    isProtected: specs.some(({ deletionProtection }) => deletionProtection),
+    isOrphaning: specs.some(
+      (it) => it.deletionPolicy === 'Orphan' || (it.deletionPolicy === 'MirrorPrune' && !it.prune),
+    ),
+  };
+}
+
+export function whyNotDelete(
+  { isProtected, isOrphaning }: DeleteRules,
+  { orphan, deleteData }: DeleteOptions,
+): string | undefined {
+  if (isProtected) return 'spec.deletionProtection is set: apply the KfDef without it first';
+  const isContradictory = deleteData && (orphan || isOrphaning);
+  return isContradictory ? 'the objects are to be left running, so their data cannot be deleted' : undefined;
+}
+
+export function requestDelete(state: State, options: DeleteOptions): Answer {
+  const objection = objectionTo(state, options.resource);
+  if (objection) return objection;
+  const rules = deleteRulesOf(state);
+  const refusal = whyNotDelete(rules, options);
+  if (refusal) return refused(refusal);
+  conclude(state, ['update', 'rollback', 'reconcile', 'restore'], 'Superseded', 'a delete came');
+  const deletion = (state.deletion ??= {
+    phase: 'checking',
+    orphan: rules.isOrphaning,
+    deleteData: false,
+    policy: scopeOf(state, committedSpec(state) ?? specOf(state, state.candidate)).policy,
+    isBlind: state.generation === 0 && !options.resource,
+    teardown: {},
+  });
+  deletion.orphan ||= !!options.orphan;
+  deletion.deleteData ||= !!options.deleteData;
+  if (deletion.phase === 'done') deletion.phase = 'removing';
+  delete deletion.next;
+  requeueNow(deletion.teardown);
+  delete state.pendingSince;
+  return accepted();
+}

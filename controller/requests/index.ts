@@ -1,0 +1,103 @@
+import type { Checked } from '../../kfdef/check.ts';
+import type { SignalName } from '../../kfdef/messages.ts';
+import { propose } from '../candidate.ts';
+import { applyAgain, beginPass } from '../current.ts';
+import { requeueNow } from '../retry.ts';
+import { isSuspended, named, nothingInstalled, type State, unopenedRecord } from '../state.ts';
+import { approve, reject } from './approval.ts';
+import { requestDelete } from './delete.ts';
+import { accepted, type Answer, conclude, logRequest, openRequests, refused, requestsOf } from './log.ts';
+import { type Options, readOptions } from './options.ts';
+import { rollback } from './rollback.ts';
+import { setSuspension, update } from './update.ts';
+
+/** A signal. The KfDef of an update has been checked already. */
+export interface Request {
+  signal: SignalName;
+  /** As they were sent. */
+  options?: unknown;
+  checked?: Checked;
+}
+
+type Handler = (state: State, options: Options, checked: Checked) => Answer;
+
+const noKfDef: Checked = { type: 'invalid', errors: ['it carries no KfDef'] };
+
+/** Acts on a signal, and logs its outcome. A malformed one changes nothing else. */
+export function takeRequest(state: State, { signal, options: given, checked = noKfDef }: Request): void {
+  const { options, error } = readOptions(signal, given);
+  const id = options.requestId ?? '';
+  if (id && requestsOf(state).some((request) => request.id === id)) return;
+  if (!error && options.changed) return takeChanges(state, options.changed);
+  const obstacle = error ?? whyNotKept(state, signal);
+  const answer = obstacle ? refused(obstacle) : handlers[signal](state, options, checked);
+  // Reconciles with no id cannot be told apart, so one stands for them all.
+  const isCovered = !id && signal === 'reconcile' && openRequests(state, [signal]).length > 0;
+  if (!isCovered || answer.outcome !== 'Accepted') logRequest(state, { id, signal, ...answer });
+}
+
+function whyNotKept({ deletion, generation }: State, signal: SignalName): string | undefined {
+  if (signal === 'update' || signal === 'delete' || signal === 'rebind') return undefined;
+  if (deletion) return 'the KfDef is being deleted';
+  return generation > 0 || signal === 'restore' ? undefined : 'no KfDef has been accepted yet: send one with update';
+}
+
+/** From a worker's watch. An empty list means that anything may have changed, the record too. */
+function takeChanges(state: State, changed: NonNullable<Options['changed']>): void {
+  const { deletion, current, record } = state;
+  // A finalizer may have let an object go. A running teardown is not repeated, as its own end removes the record.
+  if (deletion) return deletion.teardown.next && requeueNow(deletion.teardown);
+  if (changed.length === 0) requeueNow(current.survey);
+  // No survey runs to notice that the record is gone, but a save does notice.
+  if (changed.length === 0 && record.isOpen && (isSuspended(state) || !current.commit)) requeueNow(record.save);
+  for (const { application: name, object } of changed) {
+    const application = named(current.applications, name);
+    if (application) applyAgain(application, [object]);
+    else requeueNow(current.survey);
+  }
+}
+
+const handlers: Record<SignalName, Handler> = {
+  update: (state, { resource }, checked) => update(state, resource, checked),
+  delete: requestDelete,
+  rollback: (state, { to }) => rollback(state, to),
+  approve: (state, { plan }) => approve(state, plan),
+  reject: (state, { plan }) => reject(state, plan),
+
+  reconcile(state) {
+    if (isSuspended(state)) return refused('the KfDef is suspended: resume it first');
+    beginPass(state);
+    return accepted();
+  },
+
+  suspend(state) {
+    conclude(state, ['resume'], 'Superseded', 'the KfDef was suspended');
+    setSuspension(state, { ...state.suspendedBy, signal: true });
+    return accepted('it waits for the steps under way to end');
+  },
+
+  resume(state) {
+    conclude(state, ['suspend'], 'Superseded', 'the KfDef was resumed');
+    setSuspension(state, { signal: false, spec: false });
+    return accepted();
+  },
+
+  restore({ record, generation }) {
+    if (generation > 0) return { outcome: 'Done', message: 'it has a workflow already' };
+    requeueNow(record.open);
+    return accepted();
+  },
+
+  rebind(state) {
+    const { candidate, current, deletion } = state;
+    // The committed settings stay, so that a held update is still held on the new cluster.
+    Object.assign(state, { record: unopenedRecord(), current: { ...nothingInstalled(), commit: current.commit } });
+    delete state.trustedRevision;
+    for (const task of Object.values(state.run.tasks)) task.isAbandoned = true;
+    if (deletion) deletion.teardown = { next: { type: 'ready' } };
+    else state.plugins = [];
+    const { kfDef } = candidate ?? current.commit ?? {};
+    if (kfDef && !deletion) propose(state, { type: 'update' }, 'rebind to another cluster', kfDef);
+    return { outcome: 'Done', message: '' };
+  },
+};

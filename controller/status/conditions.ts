@@ -1,0 +1,30 @@
+import { failed } from '../../kfdef/problem.ts';
+import type { Condition } from '../../kfdef/status.ts';
+import { hasTimedOut, isSuspended, type State, timeoutOf } from '../state.ts';
+import { type Assessment, foremost } from './assessment.ts';
+
+type Cause = Pick<Condition, 'reason' | 'message'>;
+
+export function conditionsOf(state: State, assessment: Assessment): Condition[] {
+  const condition = (type: string, isTrue: boolean, { reason, message }: Cause): Condition => {
+    const status = isTrue ? 'True' : 'False';
+    const before = state.conditions.find((it) => it.type === type && it.status === status);
+    const lastTransitionTime = before?.lastTransitionTime ?? new Date(state.clock.now).toISOString();
+    return { type, status, reason, message, lastTransitionTime };
+  };
+  const { applications, plugins } = assessment;
+  const [notApplied, notAvailable, work] = [assessment.notApplied, assessment.notAvailable, assessment.underWay].map(
+    foremost,
+  );
+  const overdue = work && hasTimedOut(state) ? `pending for over ${timeoutOf(state)}: ${work.message}` : undefined;
+  const failure = foremost([...assessment.failures, ...(overdue ? [failed('TimedOut', overdue)] : [])]);
+  const objects = applications.reduce((sum, { status }) => sum + status.objects, 0);
+  const healthy = `${applications.length} applications are healthy`;
+  return [
+    condition('Applied', !notApplied, notApplied ?? { reason: 'Applied', message: `${objects} objects are applied` }),
+    condition('Available', !notAvailable, notAvailable ?? { reason: 'Available', message: healthy }),
+    condition('Pending', !!work, work ?? { reason: isSuspended(state) ? 'Suspended' : 'Settled', message: '' }),
+    condition('Degraded', !!failure, failure ?? { reason: 'AsExpected', message: '' }),
+    ...[...plugins].map(([kind, problem]) => condition(kind, !problem, problem ?? { reason: 'Done', message: '' })),
+  ];
+}

@@ -1,0 +1,67 @@
+import type { Capped, ObjectNote, Status } from '../../kfdef/status.ts';
+import { sourcesOf } from '../candidate.ts';
+import { requestsOf } from '../requests/log.ts';
+import { currentRevision, heldPlan, isSuspended, type State } from '../state.ts';
+import { progressOf, shownCandidate } from './applications.ts';
+
+export function statusOf(state: State): Status {
+  const { id, generation, observedGeneration, conditions, current, deletion } = state;
+  const { commit } = current;
+  const isDeleted = deletion?.phase === 'done';
+  const time = (at: number | undefined): string | undefined =>
+    at === undefined ? undefined : new Date(at).toISOString();
+  const ifAny = (notes: Capped<ObjectNote> | undefined): Capped<ObjectNote> | undefined =>
+    notes?.count ? notes : undefined;
+  return {
+    ...id,
+    generation,
+    observedGeneration,
+    conditions,
+    applications: isDeleted ? [] : progressOf(state).map(({ status }) => status),
+    requests: requestsOf(state),
+    warnings: warningsOf(state).slice(0, 50),
+    suspended: isSuspended(state),
+    deletion: deletion && (isDeleted ? 'Deleted' : 'Deleting'),
+    revision: currentRevision(state)?.revision,
+    history: current.history.slice(-10),
+    sources: commit?.repos.length && !commit.rollback ? sourcesOf(commit) : (currentRevision(state)?.sources ?? []),
+    kustomizeVersion: state.kustomizeVersion,
+    plan: heldPlan(state)?.status,
+    rollback: deletion ? undefined : commit?.rollback,
+    lastPassTime: time(state.lastPassAt),
+    nextPassTime: deletion || isSuspended(state) ? undefined : time(state.nextPassAt),
+    lastRepair: state.lastRepair,
+    awaitingPrune: deletion ? undefined : ifAny(current.awaitingPrune),
+    kept: ifAny(current.kept),
+    held: ifAny(gather(state, 'held')),
+    drifted: ifAny(gather(state, 'drifted')),
+    adopted: ifAny(current.adopted),
+    resource: state.resource,
+  };
+}
+
+function warningsOf(state: State): string[] {
+  const { notices, plugins, candidate, current, kfDefs } = state;
+  if (state.deletion) return notices.map(({ text }) => text);
+  const unserved = plugins
+    .filter(({ done, hooks }) => done.includes('before') && !hooks)
+    .map(({ kind }) => `no plugin of kind ${kind} is loaded, so its steps are passed over: see the worker's --plugin`);
+  const proposed = heldPlan(state) ? candidate : shownCandidate(state);
+  const applications = proposed?.renders.map(({ name, generated }) => ({ name, ...generated })) ?? current.applications;
+  return [
+    ...notices.map(({ text }) => text),
+    ...new Set(unserved),
+    ...(kfDefs[(candidate ?? current.commit)?.kfDef ?? '']?.warnings ?? []),
+    ...applications.flatMap(({ name, warnings = [] }) =>
+      warnings.map((it) => (it.includes(name) ? it : `${name}: ${it}`)),
+    ),
+  ];
+}
+
+function gather({ current, deletion }: State, what: 'held' | 'drifted'): Capped<ObjectNote> {
+  const lists = deletion ? [] : current.applications.flatMap(({ standing }) => standing?.[what] ?? []);
+  return {
+    count: lists.reduce((sum, { count }) => sum + count, 0),
+    items: lists.flatMap(({ items }) => items).slice(0, 20),
+  };
+}

@@ -1,0 +1,136 @@
+import type { Commit } from '../../kfdef/intent.ts';
+import type { CommitInput, CommitResult } from '../../kfdef/steps.ts';
+import { isRendering, isWhole, pinsOf, renderAgain, sourcesOf } from '../candidate.ts';
+import { adoptView, fallbackOf } from '../current.ts';
+import { ruleFor } from '../gates/approval.ts';
+import { fingerprintOf, intentOf, savedCandidateOf } from '../intent.ts';
+import { isRequeued, recordSuccess, requeueNow } from '../retry.ts';
+import {
+  byName,
+  type Candidate,
+  committedSpec,
+  currentRevision,
+  nextStamp,
+  notify,
+  type RunningTask,
+  scopeOf,
+  specOf,
+  type State,
+} from '../state.ts';
+import { reopenRecord, required, type Step, takeProblem } from './step.ts';
+
+/** Makes the candidate the current revision in the record, or finds that its plan needs approval. */
+export const commit: Step<'commit'> = {
+  wanted({ candidate, deletion, record }) {
+    if (candidate?.phase.type !== 'committing' || deletion || !record.isOpen) return [];
+    const summary = `record what is wanted: ${candidate.cause}`;
+    return [{ lane: 'record', summary, candidateId: candidate.id, retry: candidate.commit }];
+  },
+  retryOf: ({ candidate }, { candidateId }) => (candidateId === candidate?.id ? candidate?.commit : undefined),
+  // Even for a candidate that has been replaced, the answer tells what the record now holds.
+  isWanted: ({ deletion }) => !deletion,
+  call(state) {
+    const candidate = required(state.candidate);
+    const { trigger } = candidate;
+    const [spec, before, revision] = [required(specOf(state, candidate)), committedSpec(state), currentRevision(state)];
+    const isRollback = trigger.type === 'rollback';
+    const intent = intentOf(state);
+    const input: CommitInput = {
+      stamp: state.stamp,
+      goal: isRollback ? { type: 'revision', revision: trigger.to } : renderedGoal(state, candidate),
+      review: { rule: ruleFor(state, candidate), before: before && { force: before.force, prune: before.prune } },
+      intent: { ...intent, candidate: savedCandidateOf(candidate) },
+      commit: commitOf(state, candidate),
+      declined:
+        trigger.type === 'refresh'
+          ? { digest: state.rejectedDigest, rolledBack: state.current.commit?.rollback !== undefined }
+          : undefined,
+      leaving: revision && { revision: revision.revision, outcome: isRollback ? 'RolledBack' : revision.outcome },
+      allowEmpty: spec.allowEmpty || isRollback,
+      rollOnConfigChange: spec.rollOnConfigChange,
+      collect: !isRendering(state, candidate),
+    };
+    return { scope: scopeOf(state, spec), input };
+  },
+  onStart(state) {
+    nextStamp(state);
+    return fingerprintOf(state);
+  },
+  onEnd(state, task, outcome) {
+    // The write may have landed, or may yet. Opening the record tells which, and shuts a late one out.
+    if (outcome.type === 'pending' && outcome.reason !== 'BundleLost') reopenRecord(state);
+    if (outcome.type === 'done') takeResult(state, task, outcome.value);
+  },
+  onResult(state, _, outcome, retry) {
+    if (outcome.type === 'done') return recordSuccess(retry);
+    takeProblem(state, retry, outcome);
+    if (outcome.reason === 'BundleLost') renderAgain(state, required(state.candidate));
+  },
+};
+
+function renderedGoal(state: State, candidate: Candidate): CommitInput['goal'] {
+  const dependencies = new Map<string, string[]>();
+  for (const { name, dependsOn } of specOf(state, candidate)?.applications ?? [])
+    dependencies.set(name, [...(dependencies.get(name) ?? []), ...dependsOn]);
+  const applications = candidate.renders.map(({ name, generated }) => ({
+    name,
+    dependsOn: dependencies.get(name) ?? [],
+    bundle: generated?.bundle,
+    objects: generated?.objects ?? 0,
+  }));
+  return { type: 'rendered', applications, sources: sourcesOf(candidate) };
+}
+
+function commitOf(state: State, candidate: Candidate): Commit {
+  const { trigger, kfDef } = candidate;
+  const { commit: before } = state.current;
+  if (trigger.type === 'rollback') {
+    const { from, to, automatic, message } = trigger;
+    return { kfDef, ...pinsOf(before ?? candidate), rollback: { from, to, automatic, message } };
+  }
+  const revision = currentRevision(state)?.revision;
+  const mayFallBack = before && revision !== undefined && !isWhole(candidate);
+  const fallback = mayFallBack ? { kfDef: fallbackOf(state) ?? before.kfDef, revision } : undefined;
+  return { kfDef, ...pinsOf(candidate), fallback };
+}
+
+function takeResult(state: State, { candidateId, note }: RunningTask, result: CommitResult): void {
+  const candidate = candidateId === state.candidate?.id ? state.candidate : undefined;
+  // A render that ended during the commit calls for another.
+  const isLatest = candidate?.phase.type === 'committing' && !isRequeued(candidate.commit);
+  if (result.type === 'declined') {
+    if (!isLatest) return;
+    delete state.candidate;
+    requeueNow(state.current.survey);
+    return notify(state, 'the sources give objects that were rolled back or rejected, so they are not tried again');
+  }
+  const wasSavedWhole = isLatest && note === fingerprintOf(state);
+  if (result.type === 'committed') takeCommit(state, candidate, result);
+  if (isLatest)
+    candidate.phase =
+      result.type === 'held' ? { type: 'held', gate: 'approval', plan: result.plan } : { type: 'applying' };
+  state.record.saved = wasSavedWhole ? fingerprintOf(state) : undefined;
+  if (wasSavedWhole) delete state.record.save.next;
+  if (result.type === 'committed' && candidate && isWhole(candidate) && candidate.trigger.type !== 'rollback')
+    delete state.rejectedDigest;
+}
+
+/** @param candidate absent if it has been replaced since the commit began */
+function takeCommit(
+  state: State,
+  candidate: Candidate | undefined,
+  { view, commit: settings }: Extract<CommitResult, { type: 'committed' }>,
+): void {
+  const { current } = state;
+  if (settings.kfDef !== current.commit?.kfDef) delete state.nextPassAt;
+  current.commit = settings;
+  if (candidate?.trigger.type !== 'refresh' || view.epoch !== current.epoch) adoptView(state, view);
+  if (candidate) state.observedGeneration = state.generation;
+  else if (state.candidate?.trigger.type === 'rollback')
+    state.candidate.trigger.from = currentRevision(state)?.revision ?? 0;
+  const renders = byName(candidate?.renders ?? []);
+  for (const application of current.applications) {
+    const { bundle, mode, warnings } = renders.get(application.name)?.generated ?? {};
+    if (bundle && bundle === application.bundle) Object.assign(application, { mode, warnings });
+  }
+}

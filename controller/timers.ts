@@ -1,0 +1,101 @@
+// What the clock calls for: passes, refreshes of the sources, the timeout and the automatic rollback.
+import { formatDuration } from '../kfdef/duration.ts';
+import { propose, proposeRollback } from './candidate.ts';
+import { beginPass } from './current.ts';
+import { revokeUpdate } from './requests/log.ts';
+import { isBusy, standingFailure } from './retry.ts';
+import {
+  committedSpec,
+  currentRevision,
+  durationOf,
+  isCommitted,
+  isRunning,
+  isSuspended,
+  specOf,
+  type State,
+  timeoutOf,
+} from './state.ts';
+import { assess, foremost } from './status/assessment.ts';
+
+/** A time at which there will be something to do. */
+export interface Alarm {
+  at: number;
+  summary: string;
+}
+
+export function isActive(state: State): boolean {
+  return (state.candidate ?? state.current.commit) !== undefined && !state.deletion && !isSuspended(state);
+}
+
+export function fireTimers(state: State): void {
+  if (!isActive(state)) return;
+  const { now } = state.clock;
+  if (now >= (state.nextPassAt ?? Infinity)) beginPass(state);
+  const kfDef = refreshableKfDef(state);
+  if (now >= rollbackTime(state)) rollBack(state);
+  else if (kfDef && now >= (state.nextRefreshAt ?? Infinity))
+    propose(state, { type: 'refresh' }, 'a source changed', kfDef);
+}
+
+/** Each interval is timed from the end of the work, so that one shorter than the work leaves room for the rest. */
+export function scheduleTimers(state: State): void {
+  if (!isActive(state)) return;
+  const { now, random } = state.clock;
+  const interval = durationOf(specOf(state, state.current.commit ?? state.candidate)?.interval);
+  if (!isRunning(state, 'survey') && !isBusy(state.current.survey, state.clock))
+    state.nextPassAt ??= now + Math.round(interval * (0.95 + random * 0.05));
+  const kfDef = refreshableKfDef(state);
+  const sourceInterval = kfDef ? durationOf(specOf(state, { kfDef })?.sourceInterval) : Infinity;
+  if (sourceInterval < Infinity) state.nextRefreshAt ??= now + sourceInterval;
+  else delete state.nextRefreshAt;
+}
+
+export function alarmsOf(state: State): Alarm[] {
+  const { nextPassAt = Infinity, nextRefreshAt = Infinity, pendingSince = Infinity, candidate, clock } = state;
+  const isWaitingForRenders = candidate?.phase.type === 'resolving' || candidate?.phase.type === 'rendering';
+  const renderDeadline = (isWaitingForRenders && candidate.renderDeadline) || Infinity;
+  const alarms = [
+    { at: nextPassAt, summary: `next pass in ${formatDuration(nextPassAt - clock.now)}` },
+    { at: nextRefreshAt, summary: 'look for changes in the sources' },
+    { at: rollbackTime(state), summary: 'roll back unless Available by then' },
+    { at: renderDeadline, summary: 'wait for the remaining applications to render' },
+  ];
+  const timeout = { at: pendingSince + durationOf(timeoutOf(state)), summary: 'time out what is still pending' };
+  return [timeout, ...(isActive(state) ? alarms : [])].filter(({ at }) => at > clock.now && at < Infinity);
+}
+
+/** The KfDef whose sources may be fetched afresh now. A rollback by hand stands until the next update. */
+function refreshableKfDef(state: State): string | undefined {
+  const { candidate, current, clock, record } = state;
+  const { kfDef } = candidate ?? current.commit ?? {};
+  if (!record.isOpen || !kfDef || state.kfDefs[kfDef]?.isInferred) return undefined;
+  if (current.commit?.rollback?.automatic === false) return undefined;
+  if (!candidate || standingFailure(candidate.commit, clock)) return kfDef;
+  const isWorking = isRunning(state, 'generate') || candidate.repos.some(({ fetch }) => isBusy(fetch, clock));
+  return candidate.phase.type === 'verifying' && !isWorking ? kfDef : undefined;
+}
+
+function lastAvailable({ current }: State): number | undefined {
+  return current.history.findLast(({ outcome, partial }) => outcome === 'Available' && !partial)?.revision;
+}
+
+function rollbackTime(state: State): number {
+  const { candidate, current } = state;
+  const [spec, revision] = [committedSpec(state), currentRevision(state)];
+  const isOnTrial =
+    revision?.outcome === 'Pending' && revision.revision !== state.trustedRevision && !current.commit?.rollback;
+  // A candidate that somebody has asked for, or is asked about, may be the fix.
+  const awaitsCandidate =
+    candidate && !isCommitted(candidate) && (candidate.trigger.type !== 'refresh' || candidate.phase.type === 'held');
+  const mayRollBack = spec?.autoRollback && isOnTrial && !awaitsCandidate && lastAvailable(state) !== undefined;
+  return mayRollBack && state.record.isOpen ? (current.since ?? Infinity) + durationOf(spec.timeout) : Infinity;
+}
+
+function rollBack(state: State): void {
+  const [from = 0, to = 0] = [currentRevision(state)?.revision, lastAvailable(state)];
+  const cause = foremost(assess(state).notAvailable)?.message ?? 'it did not render whole';
+  const message = `revision ${from} was not Available within ${committedSpec(state)?.timeout}: ${cause}`;
+  revokeUpdate(state, 'Failed', `${message}; rolling back to revision ${to}`);
+  const trigger = { type: 'rollback' as const, from, to, automatic: true, message, leaves: from };
+  if (state.current.commit) proposeRollback(state, trigger, state.current.commit.kfDef);
+}

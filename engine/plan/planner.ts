@@ -1,0 +1,136 @@
+// The one planner. `diff`, the plan that a person approves and the commit all go through it.
+import { isDeepStrictEqual } from 'node:util';
+import { failed, type Problem } from '../../kfdef/problem.ts';
+import type { PlanStatus } from '../../kfdef/status.ts';
+import type { Review, WantedApplication } from '../../kfdef/steps.ts';
+import type { Context } from '../context.ts';
+import { inParallel } from '../objects/parallel.ts';
+import { imagesOf, mountsClaim } from '../objects/pod-template.ts';
+import type { Item, Wanted } from '../objects/wanted.ts';
+import type { Entry, KfDefRecord } from '../store/record.ts';
+import { notesOf } from '../store/view.ts';
+import { Comparison } from './comparison.ts';
+import { foreseePrune } from './prunes.ts';
+import { type RevisionPlan, withAdopted } from './revision.ts';
+import { type Fate, Rehearsal } from './writes.ts';
+
+/**
+ * The applications of a revision. Until all have rendered, the last bundle stands in for each that has not, and for
+ * each that was dropped: its objects may have moved into one of those, and are still repaired meanwhile.
+ */
+export async function withStandIns(
+  record: KfDefRecord,
+  rendered: WantedApplication[],
+  isStored: (application: WantedApplication) => Promise<boolean> | boolean,
+): Promise<{ applications: WantedApplication[]; whole: boolean }> {
+  if (rendered.every(({ bundle }) => bundle)) return { applications: rendered, whole: true };
+  const names = new Map(rendered.map(({ name, bundle }) => [name, bundle]));
+  const standIns = new Map<string, WantedApplication>();
+  for (const last of record.applications)
+    if (!names.get(last.name) && last.bundle && (await isStored(last)))
+      standIns.set(last.name, { ...last, isStandIn: true });
+  // Of two applications that render one object the later wins, so the dropped ones come first.
+  const dropped = [...standIns.values()].filter(({ name }) => !names.has(name));
+  const listed = rendered.map((application) => {
+    const standIn = standIns.get(application.name);
+    return standIn ? { ...standIn, dependsOn: application.dependsOn } : application;
+  });
+  return { applications: [...dropped, ...listed], whole: false };
+}
+
+/** Why a plan is refused as a whole. */
+export function refusalOf(
+  before: KfDefRecord,
+  plan: RevisionPlan,
+  wanted: Wanted,
+  allowEmpty: boolean,
+): Problem | undefined {
+  const isEmptied =
+    plan.record.whole && wanted.items.size === 0 && before.applications.some(({ objects }) => objects > 0);
+  const message = 'the KfDef is left with no objects: set spec.allowEmpty to prune them all';
+  return isEmptied && !allowEmpty ? failed('Empty', message) : undefined;
+}
+
+type Risk = readonly [key: string, what: string];
+
+const whyHeld = {
+  always: 'spec.approval is always',
+  destructive: 'it would prune or recreate objects, and spec.approval is destructive',
+  downgrades: 'the automatic rollback would change the image of a workload that mounts a claim',
+};
+
+/** What a plan would do to the cluster as it is now. It writes nothing, and works each answer out once. */
+export class Forecast {
+  private readonly rehearsal: Rehearsal;
+  private readonly fates = new Map<string, Promise<Fate | undefined>>();
+
+  private constructor(
+    private readonly comparison: Comparison,
+    private readonly plan: RevisionPlan,
+    private readonly installed: ReadonlyMap<string, Item>,
+    /** Of the objects that are no longer wanted, by key. */
+    readonly prunes: Map<string, Fate>,
+  ) {
+    this.rehearsal = new Rehearsal(comparison, installed);
+  }
+
+  /** @param installed the objects of the current revision */
+  static async of(context: Context, plan: RevisionPlan, wanted: Wanted, installed: Wanted['items']): Promise<Forecast> {
+    const comparison = new Comparison(context, plan.record, wanted);
+    await comparison.inspect([...wanted.items.values()]);
+    return new Forecast(comparison, plan, installed, await foreseePrune(comparison, plan));
+  }
+
+  /** Undefined for an object that is as wanted. It costs a dry run. */
+  fateOf(item: Item): Promise<Fate | undefined> {
+    const fate = this.fates.get(item.key) ?? this.rehearsal.fateOf(item);
+    this.fates.set(item.key, fate);
+    return fate;
+  }
+
+  /** What a person is shown, if the plan must wait for one. Its messages are not masked yet. */
+  async approvalNeeded({ rule, before }: Review): Promise<Omit<PlanStatus, 'id'> | undefined> {
+    if (rule === 'never') return undefined;
+    const { plan, comparison } = this;
+    const risks = rule === 'downgrades' ? this.downgrades() : await this.destruction(before);
+    if (risks.length === 0 && !(rule === 'always' && plan.isNew)) return undefined;
+    const existing = plan.created.filter((key) => comparison.found.has(key) && !plan.record.objects[key]?.uid);
+    return { message: whyHeld[rule], changes: withAdopted(plan.changes, existing.length), risks: notesOf(risks) };
+  }
+
+  /** What would be pruned or recreated. A setting that is turned on also reaches what earlier revisions left undone. */
+  private async destruction(before: Review['before']): Promise<Risk[]> {
+    const { plan, comparison } = this;
+    const { prune, force } = comparison.context.policy;
+    const keys = (test: (entry: Entry) => boolean): string[] =>
+      Object.entries(plan.record.objects).flatMap(([key, entry]) => (test(entry) ? [key] : []));
+    const toPrune = before?.prune === false ? keys(({ dropped }) => dropped !== undefined) : plan.dropped;
+    const toWrite =
+      before?.force === false ? keys(({ seen, digest }) => seen?.want !== digest) : [...plan.created, ...plan.changed];
+
+    const pruned = (prune ? toPrune : []).flatMap((key): Risk[] => {
+      const { action, message } = this.prunes.get(key) ?? {};
+      if (action === 'keep') return [[key, `would be let go and kept: ${message}`]];
+      return action ? [[key, action === 'prune' ? 'would be pruned' : `might be pruned: ${message}`]] : [];
+    });
+    const mayExist = (key: string): boolean => comparison.found.has(key) || comparison.results.has(key);
+    const recreated = await inParallel(force ? toWrite.filter(mayExist) : [], async (key): Promise<Risk[]> => {
+      const item = comparison.wanted.items.get(key);
+      const { action, doubt } = (item && (await this.fateOf(item))) ?? {};
+      if (action === 'recreate') return [[key, 'would be recreated']];
+      return doubt && doubt !== 'UnknownKind' ? [[key, `might be recreated: its dry run ended with ${doubt}`]] : [];
+    });
+    return [...pruned, ...recreated.flat()];
+  }
+
+  /** Workloads with a volume claim whose image would change: a database may have upgraded its files. */
+  private downgrades(): Risk[] {
+    return this.plan.changed.flatMap((key): Risk[] => {
+      const [from, to] = [this.installed, this.comparison.wanted.items].map((items) => items.get(key)?.manifest);
+      if (!from || !to || !(mountsClaim(from) || mountsClaim(to))) return [];
+      const [was, is] = [imagesOf(from), imagesOf(to)];
+      const risk = `mounts a claim, and its image would go from ${was.join(', ')} to ${is.join(', ')}`;
+      return isDeepStrictEqual(was, is) ? [] : [[key, risk]];
+    });
+  }
+}

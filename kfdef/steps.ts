@@ -1,0 +1,276 @@
+// What each step takes and answers. All of it passes through Temporal's history, so none of it holds a manifest or
+// grows with the number of objects.
+import type { Checked } from './check.ts';
+import type { KfDefId } from './identity.ts';
+import type { Commit, Generated, HeldPlan, Intent, Pins, PluginHook, PluginParameters, Policy } from './intent.ts';
+import type { Page } from './preview.ts';
+import type { Problem } from './problem.ts';
+import type { Recipe } from './recipe.ts';
+import type { KfDef, Repo, Spec } from './schema.ts';
+import type { Pin } from './source.ts';
+import type { Capped, Changes, ObjectNote, RevisionStatus, SourceStatus } from './status.ts';
+
+export interface Steps {
+  open: { input: OpenInput; value: Opened | null };
+  save: { input: { stamp: Stamp; intent: Intent }; value: void };
+  fetch: { input: { repo: Repo; paths: string[] }; value: Pin };
+  generate: { input: GenerateInput; value: GenerateResult };
+  prepare: { input: { epoch: string; application: string; bundle: string }; value: void };
+  commit: { input: CommitInput; value: CommitResult };
+  apply: { input: ApplyInput; value: Report };
+  survey: { input: SurveyInput; value: Survey };
+  prune: { input: { epoch: string }; value: Pruned };
+  recover: { input: RecoverInput; value: { bundles: number } };
+  plugin: { input: PluginInput; value: PluginResult };
+  teardown: { input: TeardownInput; value: TornDown };
+  preview: { input: PreviewInput; value: Page };
+}
+
+export type StepName = keyof Steps;
+export type InputOf<Name extends StepName> = Steps[Name]['input'];
+export type ValueOf<Name extends StepName> = Steps[Name]['value'];
+
+/** The answer of the local activity `accept`. */
+export interface Acceptance {
+  checked: Checked;
+  /** Whether the workflow may set its search attributes. One that is not registered would stop it. */
+  searchable: boolean;
+}
+
+/** What every step is told of its KfDef. */
+export interface Scope {
+  id: KfDefId;
+  /** Absent until the workflow has met its cluster. */
+  clusterUid?: string;
+  policy: Policy;
+}
+
+/** An activity's one argument. */
+export interface StepCall<Name extends StepName = StepName> {
+  scope: Scope;
+  input: InputOf<Name>;
+}
+
+/** Orders the writes of workflows to the record, so that a late step cannot overwrite a newer one's. */
+export interface Stamp {
+  /** When the workflow first started, by Temporal's clock. */
+  startedAt: number;
+  sequence: number;
+}
+
+export interface WantedApplication {
+  name: string;
+  dependsOn: string[];
+  /** Absent if the application has never rendered. */
+  bundle?: string;
+  objects: number;
+  /** Its latest render failed, or an update that rendered only in part has dropped it, so its last bundle stands in. */
+  isStandIn?: true;
+}
+
+/** What a workflow knows of its record. */
+export interface RecordView {
+  epoch: string;
+  applications: (WantedApplication & { hasLanded?: boolean })[];
+  history: RevisionStatus[];
+  /** Of the current revision's objects. */
+  digest?: string;
+  /** How many objects are no longer wanted and not yet pruned. */
+  unwanted: number;
+  kept: Capped<ObjectNote>;
+}
+
+export interface OpenInput {
+  stamp: Stamp;
+  /** To start a record with. Without it, a missing record is not made. */
+  intent?: Intent;
+  /** The record as the workflow last saw it. If it is missing now, it has been lost, and is rebuilt. */
+  known?: Pick<RecordView, 'epoch' | 'applications' | 'history' | 'digest'>;
+}
+
+export interface Opened {
+  clusterUid: string;
+  view: RecordView;
+  /** The intent that the record held already, if any. */
+  intent?: Intent;
+  /** The record now holds the intent that was given. */
+  isSaved: boolean;
+  /** Set if the record was rebuilt: says what could not be. */
+  loss?: string;
+}
+
+/** A plugin as rendering uses it. */
+export interface PluginUse extends Pick<Spec['plugins'][number], 'kind' | 'spec'> {
+  parameters?: PluginParameters;
+}
+
+export interface GenerateInput extends Pick<Spec, 'substituteFrom'> {
+  recipe: Recipe;
+  /** One for each of the recipe's repos. */
+  pins: Pin[];
+  /** Remote resources that other applications have pinned for this revision. */
+  remotes: Pins['remotes'];
+  plugins: PluginUse[];
+  /** How many objects it has now, if rendering none is to be refused. */
+  objectsAtStake?: number;
+}
+
+export interface GenerateResult extends Generated, Pick<Pins, 'remotes'> {
+  /** It has Namespaces or CRDs, which can go ahead. */
+  hasContainers: boolean;
+  kustomizeVersion?: string;
+}
+
+/** Which plans wait for a person. */
+export interface Review {
+  rule: Spec['approval'] | 'downgrades';
+  /** The committed settings. Turning one on can destroy objects with no new revision. */
+  before?: Pick<Policy, 'force' | 'prune'>;
+}
+
+export interface CommitInput extends Pick<Spec, 'allowEmpty' | 'rollOnConfigChange'> {
+  stamp: Stamp;
+  goal:
+    | { type: 'rendered'; applications: WantedApplication[]; sources: SourceStatus[] }
+    | { type: 'revision'; revision: number };
+  review: Review;
+  /** It is saved as it is if the plan is held. Its candidate is the one to commit. */
+  intent: Intent & Required<Pick<Intent, 'candidate'>>;
+  /** The settings to commit. */
+  commit: Commit;
+  /** For a refresh: the objects that are not proposed again. */
+  declined?: { digest?: string; rolledBack: boolean };
+  /** How the workflow saw the current revision end. */
+  leaving?: Pick<RevisionStatus, 'revision' | 'outcome'>;
+  /** No bundle is in the making, so any that is not named is left over. */
+  collect: boolean;
+}
+
+export type CommitResult =
+  { type: 'committed'; view: RecordView; commit: Commit } | { type: 'held'; plan: HeldPlan } | { type: 'declined' };
+
+/** Some objects by key, or all of an application's when they are too many to name. */
+export type ObjectKeys = string[] | 'all';
+
+export interface ApplyInput {
+  epoch: string;
+  application: string;
+  /** The objects to read even if this worker believes them right. */
+  changedObjects: ObjectKeys;
+  /** Applications that are not about to apply anything, and so are not waited for. */
+  absent: string[];
+  /** Changes when permanent failures are to be tried again. */
+  attempt: string;
+}
+
+/** Where an application stands. It is empty if every object is in place and healthy. */
+export interface Standing {
+  /** How many objects are not in the cluster as wanted. */
+  missing?: number;
+  /** The gravest reason for that. */
+  blocker?: Problem;
+  /** The gravest reason why an object that is in place is not healthy. */
+  unhealthy?: Problem;
+  /** The applications whose objects must come first. */
+  waitsFor?: string[];
+  held?: Capped<ObjectNote>;
+  drifted?: Capped<ObjectNote>;
+}
+
+/** An application's standing, with what the step did and what should follow. */
+export interface Report extends Standing {
+  /** From a survey: an apply has work to do. */
+  needsWrite?: boolean;
+  /** Something may come right by itself, so another step should follow, and no sooner than this. */
+  retryAfterMs?: number;
+  /** The objects that the next step must look at. */
+  unsettled?: ObjectKeys;
+  adopted?: Capped<ObjectNote>;
+  /** The current revision's changes, if objects that it was to create turned out to exist. */
+  changes?: Changes;
+  repaired?: ObjectNote;
+  repairs?: number;
+  /** Names the workloads that started before their mutating webhook was there. */
+  lateWebhook?: string;
+}
+
+export interface SurveyInput {
+  epoch: string;
+  /** The applications to leave out, whose own step is under way or due. */
+  except: string[];
+  /** No bundle is in the making, so any that the record does not name is left over. */
+  collect: boolean;
+}
+
+export interface Survey extends Pick<RecordView, 'unwanted'> {
+  /** Only of the applications that have something to say. */
+  reports: [application: string, report: Report][];
+}
+
+export interface Pruned extends Pick<RecordView, 'unwanted' | 'kept'> {
+  /** The unwanted objects that wait for the new ones. */
+  awaiting: Capped<ObjectNote>;
+  /** Why others are not gone yet. */
+  problem?: Problem;
+}
+
+export interface RecoverInput extends Pins {
+  epoch: string;
+  kfDef: KfDef;
+  plugins: PluginUse[];
+}
+
+export interface PluginInput extends Pick<Spec, 'secrets'>, Omit<PluginUse, 'parameters'> {
+  hook: PluginHook;
+  previousSpecs: PluginUse['spec'][];
+  /** A worker has had this plugin, so one that lacks it must not pass it over. */
+  isRequired: boolean;
+}
+
+export type PluginResult =
+  | { type: 'unserved' }
+  | { type: 'ran'; problem?: Problem; parameters?: PluginParameters; hooks: PluginHook[]; recheckMs?: number };
+
+export interface TeardownInput {
+  stamp: Stamp;
+  orphan: boolean;
+  deleteData: boolean;
+  /** The workflow knows no KfDef, and so none of the settings that might forbid this. */
+  isBlind: boolean;
+  /** The workflow has seen a record, so a missing one has been lost. */
+  expectsRecord: boolean;
+  /** Stop before the first write. */
+  onlyCheck: boolean;
+}
+
+export interface TornDown extends Pick<RecordView, 'kept'> {
+  /** How many objects are still to go. */
+  left: number;
+  problem?: Problem;
+  /** The cluster has no record of the KfDef. */
+  isAbsent?: boolean;
+}
+
+export interface DiffQuestion {
+  type: 'diff';
+  kfDef: KfDef;
+  review: Review;
+  /** What the workflow has to say of the update. */
+  warnings: string[];
+  /** As they are installed, with the parameters that their steps gave. */
+  plugins: PluginUse[];
+}
+
+export interface DeleteQuestion extends Pick<TeardownInput, 'orphan' | 'deleteData'> {
+  type: 'delete';
+  /** Why the workflow would not take the request. */
+  refusal?: string;
+}
+
+export interface PreviewInput {
+  question: DiffQuestion | DeleteQuestion | { type: 'objects'; application: string } | { type: 'records' };
+  page: number;
+  /** Of the report that the earlier pages came from. */
+  digest?: string;
+  expectsRecord?: boolean;
+}

@@ -1,0 +1,55 @@
+import { CancellationScope, isCancellation, sleep } from '@temporalio/workflow';
+import type { Action } from '../controller/actions.ts';
+import type { Event } from '../controller/reduce.ts';
+import { plainText } from './markdown.ts';
+import { runStep } from './steps.ts';
+
+/** Starts and cancels the activities and the one timer, and gathers their ends as events. */
+export class Executor {
+  private readonly events: Event[] = [];
+  private readonly running = new Map<string, CancellationScope>();
+  private timer?: CancellationScope;
+  private defect?: { error: unknown };
+
+  get hasEvents(): boolean {
+    return this.events.length > 0 || this.defect !== undefined;
+  }
+
+  /** It throws what no step should have thrown, so that the workflow task fails and the bug shows. */
+  take(): Event[] {
+    if (this.defect) throw this.defect.error;
+    return this.events.splice(0);
+  }
+
+  execute(action: Action): void {
+    if (action.type === 'start') {
+      const { task, call } = action;
+      const scope = this.inScope(async () => {
+        const outcome = await runStep(task.step, task.summary, call);
+        this.running.delete(task.lane);
+        return { type: 'result', lane: task.lane, outcome };
+      });
+      this.running.set(task.lane, scope);
+    } else if (action.type === 'cancel') {
+      this.running.get(action.lane)?.cancel();
+    } else if (action.type === 'setTimer') {
+      const { alarm } = action;
+      this.timer?.cancel();
+      this.timer =
+        alarm &&
+        this.inScope(async () => {
+          await sleep(Math.max(1, alarm.at - Date.now()), { summary: plainText(alarm.summary, 180) });
+          return { type: 'timer', at: alarm.at };
+        });
+    }
+  }
+
+  private inScope(work: () => Promise<Event>): CancellationScope {
+    const scope = new CancellationScope();
+    scope.run(work).then(
+      (event) => this.events.push(event),
+      (error: unknown) => (this.defect ??= isCancellation(error) ? undefined : { error }),
+    );
+    return scope;
+  }
+}
