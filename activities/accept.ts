@@ -1,8 +1,8 @@
+import type { Services } from '../engine/services.ts';
 import { type Checked, checkKfDef } from '../kfdef/check.ts';
 import type { KfDefId } from '../kfdef/identity.ts';
 import { readKfDef } from '../kfdef/read.ts';
 import type { Acceptance } from '../kfdef/steps.ts';
-import type { Services } from '../engine/services.ts';
 
 /**
  * Checks the argument of an `update` signal. It is an activity so that no workflow has to load the schema and

@@ -3,6 +3,7 @@ import type { StepName } from '../kfdef/steps.ts';
 import { accept } from './accept.ts';
 import apply from './apply.ts';
 import commit from './commit.ts';
+import { FairShare } from './fair-share.ts';
 import fetch from './fetch.ts';
 import generate from './generate.ts';
 import open from './open.ts';
@@ -12,10 +13,9 @@ import preview from './preview.ts';
 import prune from './prune.ts';
 import recover from './recover.ts';
 import save from './save.ts';
+import type { Host, StepActivity } from './step.ts';
 import survey from './survey.ts';
 import teardown from './teardown.ts';
-import { FairShare } from './fair-share.ts';
-import type { Host, StepActivity } from './step.ts';
 
 const steps: { [Name in StepName]: StepActivity<Name> } = {
   open,

@@ -8,15 +8,15 @@ import { notServed } from '../objects/removed-apis.ts';
 import type { Item, Wanted } from '../objects/wanted.ts';
 import type { Observed } from '../store/observations.ts';
 import { intentFor, type KfDefRecord } from '../store/record.ts';
-import { type Drift, type Finding, inspect, type Standing, type Write } from './inspect.ts';
-import { glanceAt, listMarked, lookAt, type Sighting } from './read-live.ts';
-import { type Subject, wantOf } from './subject.ts';
+import { type Drift, type Finding, inspect, type ObjectStatus, type Write } from './inspect.ts';
+import { type ManagedObject, wantOf } from './managed-object.ts';
+import { readLiveCached, listMarked, readLive, type LiveRead } from './read-live.ts';
 
-/** How one object came out of a step. */
-export interface Result extends Standing {
-  /** The problem is only that something else must come first. */
+/** An object's status at the end of a step, and what the step did to it. */
+export interface Result extends ObjectStatus {
+  /** True if its only problem is that a prerequisite has not been written yet. */
   isWaiting?: boolean;
-  /** Reported, and not repaired. */
+  /** Drift that is only reported, because `driftDetection.mode` is `warn`. */
   drifted?: Drift;
   repaired?: Drift;
   adopted?: boolean;
@@ -25,10 +25,10 @@ export interface Result extends Standing {
 
 const jobFailed = failed('JobFailed', 'it failed, and is run again only when its manifest changes');
 
-/** Wanted objects against live ones: where each stands, and which need a write. A preview and an apply share it. */
+/** Compares wanted objects with live ones, and finds those that need a write. A preview and an apply share it. */
 export class Comparison {
   readonly results = new Map<string, Result>();
-  /** What is left to write. Undefined stands for an object that could not be looked at until its CRD is there. */
+  /** The writes still to make, by key. Undefined for an object that cannot be read until its CRD exists. */
   readonly writes = new Map<string, Write | undefined>();
   /** The metadata of the objects that were found. */
   readonly found = new Map<string, KubeObject>();
@@ -45,40 +45,36 @@ export class Comparison {
 
   /** @param mayHaveChanged false for an object that need not be read again if this worker last saw it right and healthy */
   async inspect(items: Item[], mayHaveChanged: (key: string) => boolean = () => true): Promise<void> {
-    const subjects = items
-      .flatMap((item) => this.subjectOf(item) ?? [])
-      .filter((subject) => {
-        const known = this.withoutLooking(subject, mayHaveChanged(subject.key));
-        if (known) this.results.set(subject.key, known);
+    const objects = items
+      .flatMap((item) => this.managedObjectOf(item) ?? [])
+      .filter((object) => {
+        const known = this.cachedResult(object, mayHaveChanged(object.key));
+        if (known) this.results.set(object.key, known);
         return !known;
       });
-    const applied = subjects.filter(({ entry }) => entry.uid);
+    const applied = objects.filter(({ entry }) => entry.uid);
     const listed = await listMarked(this.context, applied, [...this.wanted.items.keys()], { mayLag: true });
-    await inParallel(subjects, async (subject) => {
+    await inParallel(objects, async (object) => {
       try {
-        this.take(
-          subject,
-          await this.find(
-            subject,
-            listed.get(subject.key) ?? (await (subject.entry.uid ? glanceAt : lookAt)(this.context, subject)),
-          ),
-        );
+        const readOne = object.entry.uid ? readLiveCached : readLive;
+        const read = listed.get(object.key) ?? (await readOne(this.context, object));
+        this.take(object, await this.find(object, read));
       } catch (error) {
-        const problem = this.problemWith(subject, error);
-        if (problem.reason === 'UnknownKind' && this.isDefinedHere(subject)) this.writes.set(subject.key, undefined);
-        else this.results.set(subject.key, { problem });
+        const problem = this.problemWith(object, error);
+        if (problem.reason === 'UnknownKind' && this.isDefinedHere(object)) this.writes.set(object.key, undefined);
+        else this.results.set(object.key, { problem });
       }
     });
   }
 
-  subjectOf(item: Item): Subject | undefined {
+  managedObjectOf(item: Item): ManagedObject | undefined {
     const { resource, key } = item;
     if (!resource) return void this.results.set(key, { problem: notServed(item.manifest) });
     const entry = this.record.objects[key] ?? intentFor(item);
     return { ...item, resource, entry, want: wantOf(this.context, item, entry) };
   }
 
-  private withoutLooking({ key, ref, entry, digest, want }: Subject, mayHaveChanged: boolean): Result | undefined {
+  private cachedResult({ key, ref, entry, digest, want }: ManagedObject, mayHaveChanged: boolean): Result | undefined {
     if (entry.job?.digest === digest && entry.job.outcome !== 'started') {
       if (entry.job.isSkipped) return { held: 'a rollback, since this Job had completed before' };
       return entry.job.outcome === 'failed' ? { unhealthy: this.observed.objects.get(key)?.health ?? jobFailed } : {};
@@ -88,13 +84,13 @@ export class Comparison {
     return !mayHaveChanged && !isJob(ref) && isRecorded && seen?.want === want && seen.health === null ? {} : undefined;
   }
 
-  protected find(subject: Subject, sighting: Sighting): Promise<Finding> {
-    if (sighting.live) this.found.set(subject.key, sighting.live);
-    else this.observed.objects.delete(subject.key);
-    return inspect(this.context, subject, sighting);
+  protected find(object: ManagedObject, read: LiveRead): Promise<Finding> {
+    if (read.live) this.found.set(object.key, read.live);
+    else this.observed.objects.delete(object.key);
+    return inspect(this.context, object, read);
   }
 
-  protected take({ key }: Subject, finding: Finding): void {
+  protected take({ key }: ManagedObject, finding: Finding): void {
     if (finding.type === 'settled') return void this.results.set(key, finding);
     if (!this.isOnlyReported(finding)) return void this.writes.set(key, finding);
     const problem = failed('Drifted', 'it was deleted, and spec.driftDetection.mode is warn');
@@ -110,12 +106,12 @@ export class Comparison {
     return this.wanted.definitions.has(kindKey(ref));
   }
 
-  protected problemWith(subject: Subject, error: unknown): Problem {
+  protected problemWith(object: ManagedObject, error: unknown): Problem {
     rethrowIfFatal(error, this.context.signal);
     const problem = problemOf(error);
     if (problem.reason !== 'UnknownKind') return problem;
-    this.context.services.discovery.forget(subject.manifest.apiVersion);
-    if (!this.isDefinedHere(subject)) this.context.services.wanted.forget(this.context.holder);
-    return notServed(subject.manifest);
+    this.context.services.discovery.forget(object.manifest.apiVersion);
+    if (!this.isDefinedHere(object)) this.context.services.wanted.forget(this.context.holder);
+    return notServed(object.manifest);
   }
 }

@@ -2,17 +2,17 @@ import { hasCode } from '../../kube/errors.ts';
 import { groupOf, kindKey } from '../../kube/object.ts';
 import { customResourceDefinitions, type Resource } from '../../kube/resource.ts';
 import type { Context } from '../context.ts';
-import { inParallel } from '../objects/parallel.ts';
 import { problemOf } from '../objects/failures.ts';
 import { roleOf } from '../objects/kinds.ts';
+import { inParallel } from '../objects/parallel.ts';
 import { addressOf, resourcesOf } from '../objects/wanted.ts';
 import type { Found } from './locate.ts';
 import { foundAs } from './owners.ts';
 
 export interface Contents {
   objects: Found[];
-  /** Why there may be more. */
-  doubt?: string;
+  /** Set if the list may be incomplete. */
+  whyIncomplete?: string;
 }
 
 const byproductKinds = [
@@ -43,7 +43,7 @@ function isByproduct({ ref, live }: Found): boolean {
 /** Reads what Namespaces and CRDs hold, each once. */
 export class Containers {
   private readonly read = new Map<string, Promise<Contents>>();
-  private kinds?: Promise<{ resources: Resource[]; doubt?: string }>;
+  private kinds?: Promise<{ resources: Resource[]; whyIncomplete?: string }>;
 
   constructor(private readonly context: Context) {}
 
@@ -56,18 +56,18 @@ export class Containers {
   }
 
   private async inNamespace({ ref }: Found): Promise<Contents> {
-    const { resources, doubt } = await (this.kinds ??= this.discover());
+    const { resources, whyIncomplete } = await (this.kinds ??= this.discover());
     const counted = resources.filter(
       ({ apiVersion, kind }) => !byproductKinds.includes(kindKey({ group: groupOf(apiVersion), kind })),
     );
     const lists = await inParallel(counted, (resource) => this.list(resource, ref.name));
     return {
       objects: lists.flatMap(({ objects }) => objects).filter((object) => !isByproduct(object)),
-      doubt: doubt ?? lists.find((list) => list.doubt)?.doubt,
+      whyIncomplete: whyIncomplete ?? lists.find((list) => list.whyIncomplete)?.whyIncomplete,
     };
   }
 
-  private async discover(): Promise<{ resources: Resource[]; doubt?: string }> {
+  private async discover(): Promise<{ resources: Resource[]; whyIncomplete?: string }> {
     const { services, kube } = this.context;
     const definitions = await kube.list({ resource: customResourceDefinitions }, { metadataOnly: true, mayLag: true });
     const { resources, groups, unavailable } = await services.discovery.listableResources();
@@ -81,7 +81,7 @@ export class Containers {
     const [down] = [...unavailable, ...unlisted.map(({ metadata }) => metadata.name)];
     return {
       resources: resources.filter(({ namespaced }) => namespaced),
-      doubt: down && `the API ${down} is not served`,
+      whyIncomplete: down && `the API ${down} is not served`,
     };
   }
 
@@ -91,11 +91,11 @@ export class Containers {
       throw error;
     });
     // The account may have gone with its namespace, which waits for this teardown.
-    if (crd === 'forbidden') return { objects: [], doubt: 'its definition cannot be read' };
+    if (crd === 'forbidden') return { objects: [], whyIncomplete: 'its definition cannot be read' };
     if (!crd) return { objects: [] };
     // The stored version comes first, and reading it needs no conversion webhook.
     const [resource] = resourcesOf(crd);
-    return resource ? this.list(resource) : { objects: [], doubt: 'it serves no version' };
+    return resource ? this.list(resource) : { objects: [], whyIncomplete: 'it serves no version' };
   }
 
   private async list(resource: Resource, namespace?: string): Promise<Contents> {
@@ -105,9 +105,9 @@ export class Containers {
     } catch (error) {
       // In a namespace's scan, a kind whose CRD has just been deleted. A CRD that is not served yet is asked again.
       if (hasCode(error, 404) && namespace) return { objects: [] };
-      // No wait would end these: the webhook's server may be among what was removed.
+      // Retrying these would never succeed: the webhook's server may already have been deleted.
       if (!['WebhookNotReady', 'Forbidden'].includes(problemOf(error).reason)) throw error;
-      return { objects: [], doubt: `its ${resource.plural} cannot be listed` };
+      return { objects: [], whyIncomplete: `its ${resource.plural} cannot be listed` };
     }
   }
 }

@@ -8,13 +8,13 @@ type Repairs = NonNullable<Entry['repairs']>;
 
 const longestPauseMs = 600_000;
 
-/** A named program that undoes three repairs is fighting us. People, and deletions, which name nobody, get more rope. */
-function patienceWith(by: string): { repairs: number; withinMs: number } {
+/** A controller that undoes three repairs is in conflict with us. Manual edits and deletions get a higher limit. */
+function repairLimitFor(by: string): { repairs: number; withinMs: number } {
   return by && !isHandTool(by) ? { repairs: 3, withinMs: 300_000 } : { repairs: 100, withinMs: 5000 };
 }
 
 function pauseAfter({ by, count }: Repairs): number {
-  const excess = count - patienceWith(by).repairs;
+  const excess = count - repairLimitFor(by).repairs;
   return excess < 0 ? 0 : Math.min(longestPauseMs, 30_000 * 2 ** excess);
 }
 
@@ -24,8 +24,8 @@ export function nextRepair(last: Repairs | undefined, drift: Drift, now: number)
   if (last?.by !== by) return { by, count: 1, time: now };
   const retryAfterMs = last.time + pauseAfter(last) - now;
   if (retryAfterMs <= 0)
-    return { by, count: -retryAfterMs > patienceWith(by).withinMs ? 1 : last.count + 1, time: now };
-  const fight = by ? `field manager "${by}" keeps changing it` : `it keeps being ${drift.how}`;
+    return { by, count: -retryAfterMs > repairLimitFor(by).withinMs ? 1 : last.count + 1, time: now };
+  const conflict = by ? `field manager "${by}" keeps changing it` : `it keeps being ${drift.how}`;
   const remedy = `stop that, or list the field in spec.ignore; repairs pause for ${formatDuration(pauseAfter(last))}`;
-  return { ...failed('FieldConflict', `${fight}: ${remedy}`), retryAfterMs };
+  return { ...failed('FieldConflict', `${conflict}: ${remedy}`), retryAfterMs };
 }

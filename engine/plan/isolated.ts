@@ -1,5 +1,5 @@
-import { Observations } from '../store/observations.ts';
 import type { Context } from '../context.ts';
+import { Observations } from '../store/observations.ts';
 import { Parts } from '../store/parts.ts';
 import { WantedCache } from '../store/wanted-cache.ts';
 
@@ -8,7 +8,7 @@ class UntouchedParts extends Parts {
   override async delete(): Promise<void> {}
 }
 
-/** A context with a memory of its own: real passes must not take what a preview saw, or wanted, for theirs. */
+/** A context with its own caches, so that what a preview reads or plans never affects a real pass. */
 export function isolated(context: Context): Context {
   return {
     ...context,

@@ -2,16 +2,16 @@ import { pending, type Problem } from '../../kfdef/problem.ts';
 import { hasCode } from '../../kube/errors.ts';
 import { groupOf, type KubeObject, parseKey } from '../../kube/object.ts';
 import { customResourceDefinitions, isPathSegment, type Resource } from '../../kube/resource.ts';
-import { listMarked, lookAt, type Target } from './read-live.ts';
 import type { Context } from '../context.ts';
-import { inParallel } from '../objects/parallel.ts';
 import { problemOf, rethrowIfFatal } from '../objects/failures.ts';
-import { hasMark } from '../objects/ownership/marks.ts';
-import type { Entry } from '../store/record.ts';
 import { roleOf } from '../objects/kinds.ts';
+import { hasMark } from '../objects/ownership/marks.ts';
+import { inParallel } from '../objects/parallel.ts';
+import type { Entry } from '../store/record.ts';
+import { listMarked, readLive, type Target } from './read-live.ts';
 
-/** What the record knows of an object that is to go. */
-export type Claim = Pick<Entry, 'apiVersion' | 'plural' | 'uid'>;
+/** What the record knows of an object that is to be removed. */
+export type RecordedObject = Pick<Entry, 'apiVersion' | 'plural' | 'uid'>;
 
 /** An object in the cluster, with its metadata. */
 export interface Found extends Target {
@@ -19,45 +19,45 @@ export interface Found extends Target {
 }
 
 export interface Located {
-  /** Applied by this KfDef, by the word of both the record and the object. */
+  /** Applied by this KfDef: the record lists them, and they have its mark or the recorded UID. */
   ours: Found[];
   /** Gone, or replaced by an object that is not ours. */
   gone: string[];
-  /** Could not be seen, which is not the same as gone. */
-  unseen: Map<string, Problem>;
+  /** Objects that could not be read, and so must not be taken for deleted. */
+  unreadable: Map<string, Problem>;
 }
 
-export async function locate(context: Context, claims: Record<string, Claim>): Promise<Located> {
-  const located: Located = { ours: [], gone: [], unseen: new Map() };
+export async function locate(context: Context, recorded: Record<string, RecordedObject>): Promise<Located> {
+  const located: Located = { ours: [], gone: [], unreadable: new Map() };
   const guarded = (key: string, work: () => Promise<unknown>): Promise<unknown> =>
     work().catch((error: unknown) => {
       rethrowIfFatal(error, context.signal);
-      if (hasCode(error, 404)) context.services.discovery.forget(claims[key]?.apiVersion ?? '');
-      located.unseen.set(key, problemOf(error));
+      if (hasCode(error, 404)) context.services.discovery.forget(recorded[key]?.apiVersion ?? '');
+      located.unreadable.set(key, problemOf(error));
     });
 
   const resources = new Map<string, Promise<Resource | undefined>>();
   const targets: Target[] = [];
-  await inParallel(Object.entries(claims), ([key, claim]) =>
+  await inParallel(Object.entries(recorded), ([key, entry]) =>
     guarded(key, async () => {
       const ref = parseKey(key);
-      const type = `${claim.apiVersion} ${ref.kind}`;
-      if (!resources.has(type)) resources.set(type, currentResource(context, claim.apiVersion, ref.kind));
+      const type = `${entry.apiVersion} ${ref.kind}`;
+      if (!resources.has(type)) resources.set(type, currentResource(context, entry.apiVersion, ref.kind));
       const resource = await resources.get(type);
-      // An entry made before its CRD told its scope names no object.
+      // An entry made before its kind's scope was known may have the wrong scope, and then matches no object.
       if (resource && resource.namespaced === (ref.namespace !== '') && isPathSegment(ref.name))
         targets.push({ key, ref, resource });
-      else if (resource || !(await isStillDefined(context, key, claim))) located.gone.push(key);
-      else located.unseen.set(key, pending('UnknownKind', 'its CRD is there, but the cluster does not serve it'));
+      else if (resource || !(await isStillDefined(context, key, entry))) located.gone.push(key);
+      else located.unreadable.set(key, pending('UnknownKind', 'its CRD is there, but the cluster does not serve it'));
     }),
   );
 
-  const listed = await listMarked(context, targets, Object.keys(claims));
+  const listed = await listMarked(context, targets, Object.keys(recorded));
   await inParallel(targets, (target) =>
     guarded(target.key, async () => {
-      const { live } = listed.get(target.key) ?? (await lookAt(context, target));
+      const { live } = listed.get(target.key) ?? (await readLive(context, target));
       const isMarked = live && hasMark(live.metadata, context.markKey);
-      if (live && (isMarked || live.metadata.uid === claims[target.key]?.uid)) located.ours.push({ ...target, live });
+      if (live && (isMarked || live.metadata.uid === recorded[target.key]?.uid)) located.ours.push({ ...target, live });
       else located.gone.push(target.key);
     }),
   );
@@ -71,7 +71,7 @@ function currentResource({ services }: Context, apiVersion: string, kind: string
 }
 
 /** An API server that has just started leaves custom kinds out of discovery for a moment. */
-async function isStillDefined({ kube }: Context, key: string, { plural }: Claim): Promise<boolean> {
+async function isStillDefined({ kube }: Context, key: string, { plural }: RecordedObject): Promise<boolean> {
   const { group } = parseKey(key);
   if (!plural || !group.includes('.')) return false;
   const address = { resource: customResourceDefinitions, name: `${plural}.${group}` };

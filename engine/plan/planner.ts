@@ -10,9 +10,9 @@ import type { Item, Wanted } from '../objects/wanted.ts';
 import type { Entry, KfDefRecord } from '../store/record.ts';
 import { notesOf } from '../store/view.ts';
 import { Comparison } from './comparison.ts';
-import { foreseePrune } from './prunes.ts';
+import { type PlannedChange, DryRunner } from './dry-run.ts';
+import { previewPrune } from './prunes.ts';
 import { type RevisionPlan, withAdopted } from './revision.ts';
-import { type Fate, Rehearsal } from './writes.ts';
 
 /**
  * The applications of a revision. Until all have rendered, the last bundle stands in for each that has not, and for
@@ -61,31 +61,31 @@ const whyHeld = {
 
 /** What a plan would do to the cluster as it is now. It writes nothing, and works each answer out once. */
 export class Forecast {
-  private readonly rehearsal: Rehearsal;
-  private readonly fates = new Map<string, Promise<Fate | undefined>>();
+  private readonly dryRunner: DryRunner;
+  private readonly changes = new Map<string, Promise<PlannedChange | undefined>>();
 
   private constructor(
     private readonly comparison: Comparison,
     private readonly plan: RevisionPlan,
     private readonly installed: ReadonlyMap<string, Item>,
-    /** Of the objects that are no longer wanted, by key. */
-    readonly prunes: Map<string, Fate>,
+    /** What would happen to each object that is no longer wanted, by key. */
+    readonly prunes: Map<string, PlannedChange>,
   ) {
-    this.rehearsal = new Rehearsal(comparison, installed);
+    this.dryRunner = new DryRunner(comparison, installed);
   }
 
   /** @param installed the objects of the current revision */
   static async of(context: Context, plan: RevisionPlan, wanted: Wanted, installed: Wanted['items']): Promise<Forecast> {
     const comparison = new Comparison(context, plan.record, wanted);
     await comparison.inspect([...wanted.items.values()]);
-    return new Forecast(comparison, plan, installed, await foreseePrune(comparison, plan));
+    return new Forecast(comparison, plan, installed, await previewPrune(comparison, plan));
   }
 
   /** Undefined for an object that is as wanted. It costs a dry run. */
-  fateOf(item: Item): Promise<Fate | undefined> {
-    const fate = this.fates.get(item.key) ?? this.rehearsal.fateOf(item);
-    this.fates.set(item.key, fate);
-    return fate;
+  changeOf(item: Item): Promise<PlannedChange | undefined> {
+    const change = this.changes.get(item.key) ?? this.dryRunner.changeOf(item);
+    this.changes.set(item.key, change);
+    return change;
   }
 
   /** What a person is shown, if the plan must wait for one. Its messages are not masked yet. */
@@ -116,9 +116,11 @@ export class Forecast {
     const mayExist = (key: string): boolean => comparison.found.has(key) || comparison.results.has(key);
     const recreated = await inParallel(force ? toWrite.filter(mayExist) : [], async (key): Promise<Risk[]> => {
       const item = comparison.wanted.items.get(key);
-      const { action, doubt } = (item && (await this.fateOf(item))) ?? {};
+      const { action, inconclusive } = (item && (await this.changeOf(item))) ?? {};
       if (action === 'recreate') return [[key, 'would be recreated']];
-      return doubt && doubt !== 'UnknownKind' ? [[key, `might be recreated: its dry run ended with ${doubt}`]] : [];
+      return inconclusive && inconclusive !== 'UnknownKind'
+        ? [[key, `might be recreated: its dry run ended with ${inconclusive}`]]
+        : [];
     });
     return [...pruned, ...recreated.flat()];
   }

@@ -2,8 +2,8 @@ import { hasCode } from '../../kube/errors.ts';
 import { kindKey, type KubeObject, type ObjectRef } from '../../kube/object.ts';
 import type { Resource } from '../../kube/resource.ts';
 import type { Context } from '../context.ts';
-import { inParallel } from '../objects/parallel.ts';
 import { roleOf } from '../objects/kinds.ts';
+import { inParallel } from '../objects/parallel.ts';
 import { addressOf } from '../objects/wanted.ts';
 
 export interface Target {
@@ -13,7 +13,7 @@ export interface Target {
 }
 
 /** An object as it was read: its metadata at least. */
-export interface Sighting {
+export interface LiveRead {
   /** Undefined if the server said that it is not there. */
   live: KubeObject | undefined;
   hasBody: boolean;
@@ -21,25 +21,29 @@ export interface Sighting {
   readAt: number;
 }
 
-export async function lookAt(context: Context, target: Target, hasBody = false): Promise<Sighting> {
+export async function readLive(context: Context, target: Target, hasBody = false): Promise<LiveRead> {
   const live = await (hasBody ? context.actor : context.kube).get(addressOf(target), { metadataOnly: !hasBody });
   return { live, hasBody, readAt: performance.now() };
 }
 
 /** The server decodes megabytes of schema to tell a CRD's metadata, unless it may answer from its cache. */
-function isDear({ ref }: Target): boolean {
+function isCostlyToRead({ ref }: Target): boolean {
   return roleOf(ref) === 'definition';
 }
 
-/** Like {@link lookAt}, for a pass, which comes again and whose writes have preconditions. "Gone" is never from a cache. */
-export async function glanceAt(context: Context, target: Target): Promise<Sighting> {
-  const live = isDear(target) && (await context.kube.get(addressOf(target), { metadataOnly: true, mayLag: true }));
-  return live ? { live, hasBody: false, readAt: performance.now() } : lookAt(context, target);
+/**
+ * Like {@link readLive}, but the API server may answer from its watch cache. That is safe in a pass, whose writes have
+ * preconditions. A "not found" is always confirmed without the cache.
+ */
+export async function readLiveCached(context: Context, target: Target): Promise<LiveRead> {
+  const live =
+    isCostlyToRead(target) && (await context.kube.get(addressOf(target), { metadataOnly: true, mayLag: true }));
+  return live ? { live, hasBody: false, readAt: performance.now() } : readLive(context, target);
 }
 
 /**
  * Finds objects that should bear our mark with one list for each kind. What a list does not show may be gone or only
- * unmarked, so it is left out, for {@link lookAt} to settle.
+ * unmarked, so it is left out, for {@link readLive} to settle.
  * @param all the keys of every object of the KfDef: listing a kind pays only if most of it is asked for
  */
 export async function listMarked(
@@ -47,7 +51,7 @@ export async function listMarked(
   targets: Target[],
   all: string[],
   { mayLag = false } = {},
-): Promise<Map<string, Sighting>> {
+): Promise<Map<string, LiveRead>> {
   const totals = new Map<string, number>();
   for (const kind of all.map((key) => key.split('/', 2).join('/'))) totals.set(kind, (totals.get(kind) ?? 0) + 1);
   const groups = new Map<string, Target[]>();
@@ -55,7 +59,7 @@ export async function listMarked(
     const type = `${target.resource.apiVersion} ${target.ref.kind}`;
     (groups.get(type) ?? groups.set(type, []).get(type))?.push(target);
   }
-  const sightings = new Map<string, Sighting>();
+  const reads = new Map<string, LiveRead>();
   await inParallel(groups.values(), async (group) => {
     const [first] = group;
     if (!first || group.length === 1 || group.length * 2 < (totals.get(kindKey(first.ref)) ?? 0)) return;
@@ -63,7 +67,7 @@ export async function listMarked(
     const listed = await context.kube
       .list(
         { resource: first.resource, namespace },
-        { labelSelector: context.markKey, metadataOnly: true, mayLag: mayLag && isDear(first) },
+        { labelSelector: context.markKey, metadataOnly: true, mayLag: mayLag && isCostlyToRead(first) },
       )
       .catch((error: unknown) => {
         // These concern the kind alone, and each of its objects will report them.
@@ -73,10 +77,10 @@ export async function listMarked(
     const byName = new Map(listed.map((live) => [`${live.metadata.namespace ?? ''}/${live.metadata.name}`, live]));
     for (const { key, ref } of group) {
       const live = byName.get(`${ref.namespace}/${ref.name}`);
-      if (live) sightings.set(key, { live, hasBody: false, readAt: performance.now() });
+      if (live) reads.set(key, { live, hasBody: false, readAt: performance.now() });
     }
   });
-  return sightings;
+  return reads;
 }
 
 /** From Kubernetes 1.31 this is the answer to a list by label for as long as the kind's conversion webhook is down. */

@@ -5,9 +5,9 @@ import { kindKey } from '../../kube/object.ts';
 import { digestOf } from '../objects/digest.ts';
 import { isJob } from '../objects/kinds.ts';
 import { refusesRoll } from '../objects/ownership/exemptions.ts';
-import { currentRevision, type Entry, type KfDefRecord, type Revision } from '../store/record.ts';
 import { configReadBy, podTemplateOf } from '../objects/pod-template.ts';
 import type { Item } from '../objects/wanted.ts';
+import { currentRevision, type Entry, type KfDefRecord, type Revision } from '../store/record.ts';
 
 export interface Proposal extends Pick<RevisionStatus, 'time' | 'cause' | 'sources'> {
   applications: WantedApplication[];
@@ -150,7 +150,7 @@ function entryFor(item: Item, before: Entry | undefined, proposal: Proposal, rev
   return { ...entry, pods, rolled: isStale && mayRoll ? revision : before.rolled };
 }
 
-/** A wanted object that is not yet all that pruning waits for. */
+/** A wanted object that holds pruning back, because it is not yet applied or not yet healthy. */
 export interface Unsettled {
   key: string;
   reason: string;

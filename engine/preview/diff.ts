@@ -1,20 +1,21 @@
-import { setImmediate as breathe } from 'node:timers/promises';
+import { setImmediate as yieldToEventLoop } from 'node:timers/promises';
 import { isDeepStrictEqual } from 'node:util';
 import type { Preview } from '../../kfdef/preview.ts';
 import type { DiffQuestion, PluginUse } from '../../kfdef/steps.ts';
 import { namespaces } from '../../kube/resource.ts';
 import type { Context } from '../context.ts';
 import { inParallel } from '../objects/parallel.ts';
-import { kfctlNamespaceLabels, namespaceKey, type Wanted } from '../objects/wanted.ts';
+import { namespaceKey, type Wanted } from '../objects/wanted.ts';
+import type { PlannedChange } from '../plan/dry-run.ts';
 import { Forecast, refusalOf, withStandIns } from '../plan/planner.ts';
 import { planRevision } from '../plan/revision.ts';
-import type { Fate } from '../plan/writes.ts';
-import { learn, readInstalled, wantedOf } from './installed.ts';
+import { missingKfctlLabels } from '../sync/own-namespace.ts';
+import { addSensitiveValues, readInstalled, wantedOf } from './installed.ts';
 import { maskedDiff } from './masked-diff.ts';
 import { renderAll } from './render-all.ts';
 import { ReportBuilder } from './report.ts';
 
-const notYetPruned: Fate = { action: 'skip', message: 'nothing is pruned until every application renders' };
+const notYetPruned: PlannedChange = { action: 'skip', message: 'nothing is pruned until every application renders' };
 
 /** What an update with this KfDef would do to the cluster as it is now. */
 export async function previewApply(context: Context, input: DiffQuestion): Promise<Preview> {
@@ -35,7 +36,7 @@ export async function previewApply(context: Context, input: DiffQuestion): Promi
     const { bundle } = (isStandIn ? installed.bundles : proposed).find((it) => it.name === name) ?? {};
     return bundle ? [{ name, bundle }] : [];
   });
-  for (const bundle of bundles) learn(sensitive, bundle);
+  for (const bundle of bundles) addSensitiveValues(sensitive, bundle);
   const [wanted, current] = [await wantedOf(context, bundles), await wantedOf(context, installed.bundles)];
   const about = { time: '', cause: 'diff', sources: [], outcome: 'Superseded' as const };
   const { rollOnConfigChange, allowEmpty } = spec;
@@ -54,9 +55,13 @@ export async function previewApply(context: Context, input: DiffQuestion): Promi
   report.refusal = refusalOf(record, plan, wanted, allowEmpty)?.message;
   if (report.refusal) return report.finish();
 
-  const show = async (key: string, application: string, { action, message, before, after }: Fate): Promise<void> => {
+  const show = async (
+    key: string,
+    application: string,
+    { action, message, before, after }: PlannedChange,
+  ): Promise<void> => {
     // Large objects are slow to print and compare, and the step's heartbeat must get through.
-    await breathe();
+    await yieldToEventLoop();
     const last = record.objects[key]?.application;
     if (before && installed.lost.has(last ?? '')) {
       const withheld = 'the diff is withheld: the installed bundle, which tells what to mask, is lost';
@@ -69,16 +74,16 @@ export async function previewApply(context: Context, input: DiffQuestion): Promi
 
   const forecast = await Forecast.of(context, plan, wanted, current.items);
   await inParallel(wanted.items.values(), async (item) => {
-    const fate = await forecast.fateOf(item);
-    if (fate) await show(item.key, item.application, fate);
+    const change = await forecast.changeOf(item);
+    if (change) await show(item.key, item.application, change);
     else report.unchanged += 1;
   });
-  for (const [key, foreseen] of forecast.prunes) {
-    const fate = choice.whole || foreseen.action === 'error' ? foreseen : notYetPruned;
-    const before = fate.action === 'prune' ? current.items.get(key)?.manifest : undefined;
-    await show(key, record.objects[key]?.application ?? '', { ...fate, before });
+  for (const [key, planned] of forecast.prunes) {
+    const change = choice.whole || planned.action === 'error' ? planned : notYetPruned;
+    const before = change.action === 'prune' ? current.items.get(key)?.manifest : undefined;
+    await show(key, record.objects[key]?.application ?? '', { ...change, before });
   }
-  const own = await ownNamespaceFate(context, wanted);
+  const own = await ownNamespaceChange(context, wanted);
   if (own) await show(namespaceKey(context.id.namespace), '', own);
 
   const approval = await forecast.approvalNeeded(input.review);
@@ -102,12 +107,10 @@ function pluginsOf({ services }: Context, { kfDef, plugins }: DiffQuestion): { u
 }
 
 /** An apply makes the KfDef's namespace, and gives it kfctl's labels, even if no application renders it. */
-async function ownNamespaceFate({ id, kube }: Context, wanted: Wanted): Promise<Fate | undefined> {
+async function ownNamespaceChange({ id, kube }: Context, wanted: Wanted): Promise<PlannedChange | undefined> {
   if (wanted.items.has(namespaceKey(id.namespace))) return undefined;
   const live = await kube.get({ resource: namespaces, name: id.namespace }, { metadataOnly: true });
-  const lacking = Object.entries(wanted.kfctl ? kfctlNamespaceLabels : {}).filter(
-    ([key]) => !live?.metadata.labels?.[key],
-  );
+  const lacking = missingKfctlLabels(wanted, live);
   if (live && lacking.length === 0) return undefined;
   const bare = { apiVersion: 'v1', kind: 'Namespace', metadata: { name: id.namespace } };
   const after = { ...bare, metadata: { ...bare.metadata, labels: Object.fromEntries(lacking) } };

@@ -1,22 +1,22 @@
 import { ProblemError } from '../../kfdef/problem.ts';
 import type { WantedApplication } from '../../kfdef/steps.ts';
 import type { Context } from '../context.ts';
-import { inParallel } from '../objects/parallel.ts';
-import { secretValuesOf } from '../objects/mask.ts';
 import type { Bundle } from '../objects/bundle.ts';
-import { blankRecord, type KfDefRecord } from '../store/record.ts';
+import { secretValuesOf } from '../objects/mask.ts';
+import { inParallel } from '../objects/parallel.ts';
 import { type ApplicationBundle, buildWanted, type Wanted } from '../objects/wanted.ts';
+import { blankRecord, type KfDefRecord } from '../store/record.ts';
 import { Sensitive } from './sensitive.ts';
 
 /** What the cluster stores of a KfDef. */
 export interface Installed {
   /** Blank if it is not installed. */
   record: KfDefRecord;
-  /** Those of the current revision that can be read. */
+  /** The current revision's bundles that can be read. */
   bundles: ApplicationBundle[];
   /** The applications whose bundle is lost, and with it the knowledge of what to mask in their live objects. */
   lost: Set<string>;
-  /** Of every revision: a live object may be older than the current one. */
+  /** The secret values of every revision: a live object may be older than the current one. */
   sensitive: Sensitive;
 }
 
@@ -30,7 +30,7 @@ export async function readInstalled(context: Context): Promise<Installed> {
   const current = new Set(record.applications.map(keyOf));
   const read = await inParallel(all, async ([key, { name, bundle: id }]) => {
     const bundle = id === undefined ? undefined : await bundleIfAny(context, id);
-    if (bundle) learn(installed.sensitive, { name, bundle });
+    if (bundle) addSensitiveValues(installed.sensitive, { name, bundle });
     if (!current.has(key) || id === undefined) return [];
     if (!bundle) installed.lost.add(name);
     return bundle ? [{ name, bundle }] : [];
@@ -38,7 +38,7 @@ export async function readInstalled(context: Context): Promise<Installed> {
   return { ...installed, bundles: read.flat() };
 }
 
-export function learn(sensitive: Sensitive, { name, bundle }: ApplicationBundle): void {
+export function addSensitiveValues(sensitive: Sensitive, { name, bundle }: ApplicationBundle): void {
   sensitive.add(name, bundle.sensitive, bundle.objects.flatMap(secretValuesOf));
 }
 

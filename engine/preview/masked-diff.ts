@@ -9,7 +9,7 @@ import { contentOf, counterpart } from '../plan/shapes.ts';
 const lastApplied = 'kubectl.kubernetes.io/last-applied-configuration';
 
 /** The search for the shortest diff takes the square of this. Beyond it, all lines are shown as replaced. */
-const mostEdits = 2000;
+const maxEditLength = 2000;
 
 /**
  * The hunks of a unified diff between two objects, or nothing if they are alike. While lines are compared, each hidden
@@ -23,8 +23,7 @@ export function maskedDiff(before: KubeObject | undefined, after: KubeObject | u
     (content) => content && dump(content, { lineWidth: -1, noRefs: true, skipInvalid: true, noArrayIndent: true }),
   ) as (string | undefined)[];
   if (from === to) return '';
-  const patch =
-    from && to ? structuredPatch('', '', from, to, '', '', { context: 3, maxEditLength: mostEdits }) : undefined;
+  const patch = from && to ? structuredPatch('', '', from, to, '', '', { context: 3, maxEditLength }) : undefined;
   const suffixes: Record<string, string> = from && to ? { '-': ' (before)', '+': ' (after)' } : {};
   return (patch?.hunks ?? [replacement(from, to)])
     .flatMap(({ oldStart, oldLines, newStart, newLines, lines }) => [

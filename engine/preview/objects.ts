@@ -1,14 +1,14 @@
 import type { ApplicationObjects, ObjectHealth } from '../../kfdef/preview.ts';
-import { Comparison } from '../plan/comparison.ts';
 import type { Context } from '../context.ts';
-import { inParallel } from '../objects/parallel.ts';
 import { withPodCause } from '../objects/health/assess.ts';
-import { bundleLost } from '../store/bundles.ts';
+import { inParallel } from '../objects/parallel.ts';
 import type { Item } from '../objects/wanted.ts';
+import { Comparison } from '../plan/comparison.ts';
+import { driftText } from '../plan/dry-run.ts';
+import { bundleLost } from '../store/bundles.ts';
 import { readInstalled, wantedOf } from './installed.ts';
-import { driftText } from '../plan/writes.ts';
 
-/** Where each object of an installed application stands now. */
+/** The current health of each object of an installed application. */
 export async function listObjects(context: Context, application: string): Promise<ApplicationObjects> {
   const { record, bundles, lost, sensitive } = await readInstalled(context);
   if (lost.has(application)) throw bundleLost();

@@ -1,14 +1,14 @@
-import { type Problem } from '../../kfdef/problem.ts';
+import type { Problem } from '../../kfdef/problem.ts';
 import { pathsIn, type Recipe, recipesOf } from '../../kfdef/recipe.ts';
 import type { KfDef, Repo } from '../../kfdef/schema.ts';
 import type { Pin } from '../../kfdef/source.ts';
 import type { PluginUse } from '../../kfdef/steps.ts';
 import type { Context } from '../context.ts';
-import { inParallel } from '../objects/parallel.ts';
+import type { Bundle } from '../objects/bundle.ts';
 import { problemOf } from '../objects/failures.ts';
+import { inParallel } from '../objects/parallel.ts';
 import { fetch } from '../plan/fetch.ts';
 import { render, requireObjects } from '../sync/generate.ts';
-import type { Bundle } from '../objects/bundle.ts';
 import type { Installed } from './installed.ts';
 
 export interface Proposed {

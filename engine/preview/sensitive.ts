@@ -1,6 +1,6 @@
 import type { ReportedObject } from '../../kfdef/preview.ts';
-import { shorten } from '../sync/report.ts';
 import { distinctiveLength, formsOf, hidden, redact, replaceForms } from '../objects/mask.ts';
+import { shorten } from '../sync/report.ts';
 
 /** The values that a report may not show. */
 export class Sensitive {
@@ -24,13 +24,13 @@ export class Sensitive {
     return [...new Set([...this.everywhere, ...own])];
   }
 
-  /** The API server, webhooks and controllers all quote what they were given. */
+  /** Masks a message, since the API server, webhooks and controllers quote what they were sent. */
   inMessage(message: string, application?: string): string {
     const plain = replaceForms(message, this.formsIn(application), () => hidden);
     return shorten(redact(plain, [...this.ofSecrets]), 1500);
   }
 
-  /** A row of a report, fit to leave the worker. */
+  /** Masks the names and the message in a row of a report. */
   inRow<Row extends ReportedObject & { message?: string }>(row: Row, application: string): Row {
     const hide = (text: string): string => replaceForms(text, this.formsIn(application), () => hidden);
     const message = row.message && this.inMessage(row.message, application);

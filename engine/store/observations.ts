@@ -1,8 +1,8 @@
 import type { Problem } from '../../kfdef/problem.ts';
 import { type KubeObject, refOf } from '../../kube/object.ts';
 import { digestOf } from '../objects/digest.ts';
-import type { Seen } from './record.ts';
 import { roleOf } from '../objects/kinds.ts';
+import type { Seen } from './record.ts';
 
 /** The last state of an object that this worker saw. Its `want` is empty unless that state was found to be right. */
 export interface Observation extends Seen {

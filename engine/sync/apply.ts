@@ -1,19 +1,19 @@
 import type { ApplyInput, InputOf, Report } from '../../kfdef/steps.ts';
 import { describe } from '../../kube/object.ts';
 import type { Context } from '../context.ts';
-import { inParallel } from '../objects/parallel.ts';
-import { undoLateWrites } from './undo.ts';
-import { outdated, recordAt } from './fence.ts';
-import { intentFor, type KfDefRecord } from '../store/record.ts';
 import { isContainer } from '../objects/kinds.ts';
-import { loadWanted } from '../store/wanted-cache.ts';
 import { isMutatingWebhook, type Order } from '../objects/order.ts';
+import { inParallel } from '../objects/parallel.ts';
 import type { Item } from '../objects/wanted.ts';
+import { intentFor, type KfDefRecord } from '../store/record.ts';
+import { loadWanted } from '../store/wanted-cache.ts';
+import { outdated, recordAt } from './fence.ts';
 import { Pass } from './pass.ts';
-import { reportOf } from './report.ts';
+import { listNames, reportOf } from './report.ts';
+import { undoLateWrites } from './undo.ts';
 import { orderOf, writeInOrder } from './write-in-order.ts';
 
-/** Brings one application's objects to what is wanted, as far as can be done now, and says where they stand. */
+/** Applies those of an application's objects that can be applied now, and reports the status of all. */
 export async function apply(context: Context, input: ApplyInput): Promise<Report> {
   const { epoch, application, changedObjects, absent, attempt } = input;
   const record = await recordAt(context, epoch);
@@ -54,7 +54,7 @@ export async function prepare(context: Context, { epoch, application, bundle }: 
   });
 }
 
-/** Whatever becomes of the work, the record learns what was written, and nothing written too late is left behind. */
+/** Runs the work. Even if it fails, its writes are recorded, and those that a newer decision has overtaken are undone. */
 function writing<T>(pass: Pass, items: Item[], work: () => Promise<T>): Promise<T> {
   const { services, holder } = pass.context;
   return services.observations.of(holder).during(
@@ -70,7 +70,7 @@ function writing<T>(pass: Pass, items: Item[], work: () => Promise<T>): Promise<
   );
 }
 
-/** A commit lists every object. This is for those ahead of it, and those whose scope only their CRD has now told. */
+/** Lists objects that no commit has: those created ahead of their revision, and those whose scope was not yet known. */
 async function recordIntent(context: Context, record: KfDefRecord, items: Item[]): Promise<KfDefRecord> {
   const unlisted = items.filter(({ key }) => !record.objects[key]);
   if (unlisted.length === 0) return record;
@@ -87,10 +87,9 @@ function lateWebhookAmong({ results, record }: Pass, order: Order, written: Item
     const early = order
       .workloadsMutatedBy(webhook)
       .filter(({ key }) => record.objects[key]?.uid && !results.get(key)?.written);
-    const names = early.slice(0, 10).map(({ ref }) => describe(ref));
-    if (early.length > 10) names.push(`and ${early.length - 10} more`);
+    const names = listNames(early.map(({ ref }) => describe(ref)));
     if (early.length > 0)
-      return `${describe(webhook.ref)} came after these, whose pods started without it; restart them: ${names.join(', ')}`;
+      return `${describe(webhook.ref)} came after these, whose pods started without it; restart them: ${names}`;
   }
   return undefined;
 }

@@ -4,7 +4,7 @@ import type { Context } from '../context.ts';
 import { isOlder, type KfDefRecord } from '../store/record.ts';
 import { recordLost } from '../store/records.ts';
 
-const longestTrustMs = 1000;
+const maxCheckAgeMs = 1000;
 
 export function outdated(): ProblemError {
   return new ProblemError(pending('Outdated', 'the record has moved on to a newer decision'));
@@ -18,7 +18,7 @@ export function requireLatest(stamp: Stamp, record: KfDefRecord): void {
   throw new ProblemError(failed('TakenOver', message));
 }
 
-/** The record, if it is still the one that the workflow gave this step to work from. */
+/** Reads the record, and throws unless it still has the epoch that the workflow gave this step. */
 export async function recordAt({ services, holder }: Context, epoch: string): Promise<KfDefRecord> {
   const record = await services.records.read(holder);
   if (!record) throw recordLost();
@@ -41,7 +41,7 @@ export class Fence {
     const now = performance.now();
     const { services, holder } = this.context;
     const observed = services.observations.of(holder);
-    if (observed.fence?.epoch !== this.epoch || observed.fence.started < Math.max(readAt, now - longestTrustMs)) {
+    if (observed.fence?.epoch !== this.epoch || observed.fence.started < Math.max(readAt, now - maxCheckAgeMs)) {
       observed.fence = { epoch: this.epoch, started: now, passed: this.check() };
     }
     return observed.fence.passed;

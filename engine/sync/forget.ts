@@ -1,8 +1,8 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Context } from '../context.ts';
-import { outdated } from './fence.ts';
-import type { KfDefRecord } from '../store/record.ts';
 import type { Found } from '../plan/locate.ts';
+import type { KfDefRecord } from '../store/record.ts';
+import { outdated } from './fence.ts';
 import type { Removal } from './removal.ts';
 
 /** Records the UIDs that a crash left unrecorded, since the mark that proves an object ours is about to come off. */

@@ -1,16 +1,16 @@
 import { failed, ProblemError } from '../../kfdef/problem.ts';
 import type { GenerateInput, GenerateResult } from '../../kfdef/steps.ts';
 import { refOf } from '../../kube/object.ts';
-import { shorten } from './report.ts';
 import { type Context, contextOf } from '../context.ts';
-import { digestOf } from '../objects/digest.ts';
-import { sourceRequestOf, valuesOf } from '../plan/inputs.ts';
-import { transformOf, withParameters } from './plugin.ts';
 import type { Bundle } from '../objects/bundle.ts';
+import { digestOf } from '../objects/digest.ts';
+import { isContainer } from '../objects/kinds.ts';
+import { sourceRequestOf, valuesOf } from '../plan/inputs.ts';
+import type { Rendered } from '../render/renderer.ts';
 import type { BundleId } from '../store/bundles.ts';
 import { outdated } from './fence.ts';
-import { isContainer } from '../objects/kinds.ts';
-import type { Rendered } from '../render/renderer.ts';
+import { transformOf, withParameters } from './plugin.ts';
+import { shorten } from './report.ts';
 
 /** Renders an application from pinned sources. It stores nothing in the cluster. */
 export async function render(

@@ -6,7 +6,7 @@ import { viewOf } from '../store/view.ts';
 import { outdated, requireLatest } from './fence.ts';
 import { rebuildRecord } from './rebuild.ts';
 
-/** Meets the cluster, and takes hold of the KfDef's record there. Null if there is nothing to restore. */
+/** Identifies the cluster, and claims or creates the KfDef's record there. Null if there is nothing to restore. */
 export async function open(context: Context, input: OpenInput): Promise<Opened | null> {
   const { services, id, holder } = context;
   const { stamp, intent, known } = input;

@@ -1,4 +1,5 @@
 import { hasCode } from '../../kube/errors.ts';
+import type { KubeObject } from '../../kube/object.ts';
 import { namespaces } from '../../kube/resource.ts';
 import type { Context } from '../context.ts';
 import { kfctlNamespaceLabels, namespaceKey, type Wanted } from '../objects/wanted.ts';
@@ -12,9 +13,7 @@ export async function ensureOwnNamespace({ id, kube, actor }: Context, wanted: W
   const address = { resource: namespaces, name: id.namespace };
   const options = { fieldManager: 'kfkeep', metadataOnly: true };
   const live = await kube.get(address, options);
-  const lacking = Object.entries(wanted.kfctl ? kfctlNamespaceLabels : {}).filter(
-    ([key]) => !live?.metadata.labels?.[key],
-  );
+  const lacking = missingKfctlLabels(wanted, live);
   const metadata = { name: id.namespace, labels: Object.fromEntries(lacking) };
   try {
     if (!live) await actor.create(address, { metadata }, options);
@@ -23,4 +22,8 @@ export async function ensureOwnNamespace({ id, kube, actor }: Context, wanted: W
     // An account that may not do this still gets its objects tried, and each says what it lacks.
     if (!hasCode(error, 403, 409)) throw error;
   }
+}
+
+export function missingKfctlLabels({ kfctl }: Wanted, namespace: KubeObject | undefined): [string, string][] {
+  return Object.entries(kfctl ? kfctlNamespaceLabels : {}).filter(([key]) => !namespace?.metadata.labels?.[key]);
 }

@@ -7,10 +7,10 @@ import { hasMark } from '../objects/ownership/marks.ts';
 import type { Item, Wanted } from '../objects/wanted.ts';
 import { Comparison, type Result } from '../plan/comparison.ts';
 import { nextRepair } from '../plan/field-conflicts.ts';
-import { type Finding, inspect, type Standing, type Write } from '../plan/inspect.ts';
-import { lookAt } from '../plan/read-live.ts';
+import { type Finding, inspect, type ObjectStatus, type Write } from '../plan/inspect.ts';
+import { isUnclaimed, type ManagedObject } from '../plan/managed-object.ts';
+import { readLive } from '../plan/read-live.ts';
 import { withAdopted } from '../plan/revision.ts';
-import { isUnclaimed, type Subject } from '../plan/subject.ts';
 import { fingerprintOf } from '../store/observations.ts';
 import { currentRevision, type Entry, type KfDefRecord } from '../store/record.ts';
 import { Fence } from './fence.ts';
@@ -21,9 +21,9 @@ import { write } from './write.ts';
 const changedAgain = pending('Conflict', 'it was changed again as soon as it was written');
 const triesPerObject = 6;
 
-/** A comparison that also writes the objects that need it, and tells the record what it has learned. */
+/** A comparison that also writes the objects that need it, and records what it has found. */
 export class Pass extends Comparison {
-  /** Every one that was sent, answered or not. */
+  /** The writes that put our mark on an object, including those that got no reply. */
   readonly firstWrites = new Map<string, FirstWrite>();
   /** The current revision's changes, if objects that it was to create turned out to exist. */
   changes?: Changes;
@@ -40,24 +40,24 @@ export class Pass extends Comparison {
     this.fence = new Fence(context, record.epoch);
   }
 
-  /** Writes an object that needs it. If the object changes meanwhile, it is looked at again. */
+  /** Writes an object that needs it. If the object changes meanwhile, it is read again. */
   async write(item: Item, { createOnly = false } = {}): Promise<void> {
-    const subject = this.subjectOf(item);
+    const object = this.managedObjectOf(item);
     let finding: Finding | undefined = this.writes.get(item.key);
     this.writes.delete(item.key);
-    for (let tries = 1; subject; tries++, finding = undefined) {
+    for (let tries = 1; object; tries++, finding = undefined) {
       try {
-        finding ??= await this.find(subject, await lookAt(this.context, subject));
-        if (finding.type === 'settled' || this.isOnlyReported(finding)) return this.take(subject, finding);
+        finding ??= await this.find(object, await readLive(this.context, object));
+        if (finding.type === 'settled' || this.isOnlyReported(finding)) return this.take(object, finding);
         if (createOnly && finding.type !== 'create') return;
-        const result = await this.tryWrite(subject, finding);
+        const result = await this.tryWrite(object, finding);
         if (result) return void this.results.set(item.key, result);
       } catch (error) {
-        const problem = this.problemWith(subject, error);
-        if (tries < triesPerObject && (await this.mayPassSoon(subject, problem, tries))) continue;
+        const problem = this.problemWith(object, error);
+        if (tries < triesPerObject && (await this.shouldRetry(object, problem, tries))) continue;
         if (problem.type === 'failed' && finding && finding.type !== 'settled') {
           this.observed.refusals.set(item.key, {
-            attempt: this.attemptAt(subject, finding),
+            attempt: this.attemptAt(object, finding),
             problem,
             time: Date.now(),
           });
@@ -67,12 +67,12 @@ export class Pass extends Comparison {
     }
   }
 
-  /** Puts what was learned in the record, if that is more than a newer version of an unchanged object. */
+  /** Updates the record's entries, unless only the resource versions of unchanged objects are new. */
   async recordFacts(): Promise<void> {
-    const isNews = (entry: Entry | undefined, { seen, ...facts }: Partial<Entry> = {}): boolean =>
+    const differs = (entry: Entry | undefined, { seen, ...facts }: Partial<Entry> = {}): boolean =>
       (seen !== undefined && seen.want !== entry?.seen?.want) ||
       Object.entries(facts).some(([name, value]) => !isDeepStrictEqual(value, entry?.[name as keyof Entry]));
-    if (![...this.results].some(([key, { facts }]) => isNews(this.record.objects[key], facts))) return;
+    if (![...this.results].some(([key, { facts }]) => differs(this.record.objects[key], facts))) return;
     await this.context.services.records.update(this.context.id, (record) => {
       if (record.deleting) return record;
       const objects = { ...record.objects };
@@ -92,21 +92,21 @@ export class Pass extends Comparison {
     });
   }
 
-  /** Undefined if the object has to be looked at again. */
-  private async tryWrite(subject: Subject, what: Write): Promise<Result | undefined> {
-    const { key, entry, want } = subject;
+  /** Undefined if the object has to be read again. */
+  private async tryWrite(object: ManagedObject, what: Write): Promise<Result | undefined> {
+    const { key, entry, want } = object;
     const refusal = this.observed.refusals.get(key);
-    if (refusal?.attempt === this.attemptAt(subject, what)) {
+    if (refusal?.attempt === this.attemptAt(object, what)) {
       const { problem, time } = refusal;
       if (Date.now() < time + (problem.retryAfterMs ?? Infinity)) return { problem };
     }
     const repairs = what.drift && nextRepair(entry.repairs, what.drift, Date.now());
     if (repairs && 'reason' in repairs) return { problem: repairs };
 
-    if (what.type === 'create') this.firstWrites.set(key, { ...subject, isCreate: true });
+    if (what.type === 'create') this.firstWrites.set(key, { ...object, isCreate: true });
     else if (!hasMark(what.live.metadata, this.context.markKey) && !this.firstWrites.has(key))
-      this.firstWrites.set(key, { ...subject, isCreate: false });
-    const reply = await write(this.context, this.fence, subject, what);
+      this.firstWrites.set(key, { ...object, isCreate: false });
+    const reply = await write(this.context, this.fence, object, what);
     if (!reply?.live) return undefined;
     this.observed.refusals.delete(key);
     if (what.type !== 'mark') {
@@ -117,33 +117,33 @@ export class Pass extends Comparison {
         what.type === 'create' && !reply.hasBody ? this.context.services.health.check(reply.live) : undefined;
       this.observed.objects.set(key, { uid, resourceVersion, fingerprint, want, health });
     }
-    const after = await inspect(this.context, subject, reply);
+    const after = await inspect(this.context, object, reply);
     // Someone changed it again already. That is for the next step, which counts it as a repair of its own.
-    const standing: Standing = after.type === 'settled' ? after : { problem: changedAgain };
+    const status: ObjectStatus = after.type === 'settled' ? after : { problem: changedAgain };
     return {
-      ...standing,
-      facts: { ...standing.facts, ...(repairs && { repairs }) },
+      ...status,
+      facts: { ...status.facts, ...(repairs && { repairs }) },
       repaired: what.drift,
       written: what.type,
-      adopted: what.type !== 'create' && isUnclaimed(subject, what.live),
+      adopted: what.type !== 'create' && isUnclaimed(object, what.live),
     };
   }
 
-  private attemptAt({ want }: Subject, what: Write): string {
+  private attemptAt({ want }: ManagedObject, what: Write): string {
     const { force, serviceAccountName } = this.context.policy;
     const state = what.type === 'create' ? '' : fingerprintOf(what.live);
     return [this.attempt, want, force, serviceAccountName, state].join();
   }
 
-  private async mayPassSoon(subject: Subject, { reason }: Problem, tries: number): Promise<boolean> {
+  private async shouldRetry(object: ManagedObject, { reason }: Problem, tries: number): Promise<boolean> {
     if (reason === 'Conflict') return true;
-    if (reason === 'NamespaceMissing' && tries === 1 && subject.ref.namespace === this.context.id.namespace) {
+    if (reason === 'NamespaceMissing' && tries === 1 && object.ref.namespace === this.context.id.namespace) {
       await this.fence.pass();
       await ensureOwnNamespace(this.context, this.wanted);
       return true;
     }
     // The server takes a moment to serve a CRD that it has accepted, or to use its new schema.
-    if (!['UnknownKind', 'Invalid'].includes(reason) || !this.isDefinedHere(subject)) return false;
+    if (!['UnknownKind', 'Invalid'].includes(reason) || !this.isDefinedHere(object)) return false;
     await delay(100 * tries, undefined, { signal: this.context.signal });
     return true;
   }

@@ -1,15 +1,15 @@
 import type { Pruned } from '../../kfdef/steps.ts';
 import { describe, parseKey } from '../../kube/object.ts';
-import { Pass } from './pass.ts';
-import { planPrune, type Unsettled } from '../plan/revision.ts';
 import type { Context } from '../context.ts';
 import { inParallel } from '../objects/parallel.ts';
-import { Fence, recordAt } from './fence.ts';
-import { keptIn, notesOf } from '../store/view.ts';
-import { forget, recordUids } from './forget.ts';
 import { locate } from '../plan/locate.ts';
-import { Removal } from './removal.ts';
+import { planPrune, type Unsettled } from '../plan/revision.ts';
 import { sortUnwanted } from '../plan/unwanted.ts';
+import { keptIn, notesOf } from '../store/view.ts';
+import { Fence, recordAt } from './fence.ts';
+import { forget, recordUids } from './forget.ts';
+import { Pass } from './pass.ts';
+import { Removal } from './removal.ts';
 
 /** Removes the objects that are no longer wanted, once what replaced them is in place. */
 export async function prune(context: Context, { epoch }: { epoch: string }): Promise<Pruned> {
@@ -26,11 +26,11 @@ export async function prune(context: Context, { epoch }: { epoch: string }): Pro
   record = await recordUids(context, record, located.ours);
   const removal = new Removal(context, new Fence(context, epoch), located, false);
 
-  const { aliases, shared, doomed, keeper } = await sortUnwanted(pass, located.ours);
+  const { aliases, shared, toDelete, guard } = await sortUnwanted(pass, located.ours);
   removal.released.push(...aliases.map(({ key }) => key));
-  await inParallel(shared, (found) => removal.letGo(found));
-  await keeper.judgeObjects();
-  await removal.deleteAll(keeper, doomed);
+  await inParallel(shared, (found) => removal.release(found));
+  await guard.checkObjects();
+  await removal.deleteAll(guard, toDelete);
 
   record = await forget(context, record, removal);
   return {

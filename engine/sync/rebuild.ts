@@ -1,4 +1,4 @@
-// Makes a lost record anew, from the workflow's memory, this worker's, and the marks on the objects.
+// Rebuilds a lost record from the workflow's state, this worker's cache, and the marks on the objects.
 import type { OpenInput } from '../../kfdef/steps.ts';
 import { describe, keyOf, refOf } from '../../kube/object.ts';
 import type { Context } from '../context.ts';
@@ -24,18 +24,18 @@ export async function rebuildRecord(
   const { entries, unproven, unlisted } = await findMarked(context, currentRevision(base));
   const { stamp, epoch, intent } = blank;
   const record = { ...base, stamp, epoch, intent, objects: { ...entries, ...base.objects } };
-  // A teardown whose answer was lost has removed the record by right.
+  // A teardown whose answer was lost has already deleted the record, so nothing is missing.
   if (intent?.deletion && Object.keys(entries).length === 0 && unproven.size === 0) return { record };
   const bundles = intent?.deletion ? [] : new Set(referencedBundles(record));
   await inParallel(bundles, (bundle) => services.bundles.putBack(parts, bundle));
 
-  const strays = [...unproven].filter(([key]) => !record.objects[key]).map(([, name]) => name);
+  const possibleCopies = [...unproven].filter(([key]) => !record.objects[key]).map(([, name]) => name);
   const some = (names: string[]): string => names.slice(0, 5).join(', ') + (names.length > 5 ? ' and more' : '');
   const clauses = [
     `the record was lost from ${systemNamespace}, and has been rebuilt from ${copy ? "a worker's memory" : "the objects' labels"}`,
     !copy && 'earlier revisions cannot be rolled back to, and kept objects and vanished Jobs are forgotten',
-    strays.length > 0 &&
-      `these have its label and may be copies, so they are not deleted for that alone: ${some(strays)}`,
+    possibleCopies.length > 0 &&
+      `these have its label and may be copies, so they are not deleted for that alone: ${some(possibleCopies)}`,
     unlisted.length > 0 && `these could not be searched: ${some(unlisted)}`,
   ];
   return { record, loss: clauses.filter(Boolean).join('; ') };
@@ -65,7 +65,7 @@ async function findMarked(
     const options = { labelSelector: markKey, metadataOnly: true };
     const marked = await kube.list({ resource }, options).catch((error: unknown) => {
       signal.throwIfAborted();
-      // No wait would end these, and any other failure is tried again.
+      // Retrying these would never succeed. Any other failure is retried.
       const { reason } = problemOf(error);
       if (!['Forbidden', 'WebhookNotReady', 'UnknownKind', 'Invalid'].includes(reason)) throw error;
       if (reason !== 'UnknownKind') unlisted.push(plural);

@@ -3,31 +3,31 @@ import { isDeepStrictEqual } from 'node:util';
 import { pending, type Problem } from '../../kfdef/problem.ts';
 import { hasCode } from '../../kube/errors.ts';
 import { describe, type KubeObject, parseKey } from '../../kube/object.ts';
-import { terminating } from '../plan/inspect.ts';
-import { lookAt } from '../plan/read-live.ts';
 import type { Context } from '../context.ts';
-import { inParallel } from '../objects/parallel.ts';
 import { about, problemOf, rethrowIfFatal } from '../objects/failures.ts';
+import { isContainer, isVolume, type Role, roleOf } from '../objects/kinds.ts';
 import { exemptedBy, heldBy } from '../objects/ownership/exemptions.ts';
 import { hasMark, managedLabel, marksOn } from '../objects/ownership/marks.ts';
-import type { Fence } from './fence.ts';
-import type { KeptEntry } from '../store/record.ts';
-import { isContainer, isVolume, type Role, roleOf } from '../objects/kinds.ts';
+import { inParallel } from '../objects/parallel.ts';
 import { addressOf } from '../objects/wanted.ts';
-import type { Keeper } from '../plan/keep.ts';
+import type { DeletionGuard } from '../plan/deletion-guard.ts';
+import { terminating } from '../plan/inspect.ts';
 import type { Found, Located } from '../plan/locate.ts';
+import { readLive } from '../plan/read-live.ts';
+import type { KeptEntry } from '../store/record.ts';
+import type { Fence } from './fence.ts';
 
 /** Custom resources go while their controllers run, and webhook configurations before the services behind them. */
 const stages: Role[] = ['custom', 'interceptor', 'workload', 'support', 'definition', 'namespace'];
 
-const patienceMs = 1000;
+const deletionWaitMs = 1000;
 
-/** What still uses a volume may go only with a later stage's Namespace. */
+/** A volume in use must not block later stages: its pods may be deleted only with their Namespace. */
 function isVolumeInUse(key: string, { reason }: Problem): boolean {
   return reason === 'Terminating' && isVolume(parseKey(key));
 }
 
-/** Lets go of objects and deletes them, as far as can be done now, and keeps count of what became of each. */
+/** Releases and deletes objects, as far as can be done now, and tracks the outcome for each. */
 export class Removal {
   /** Keys that the record may forget. */
   readonly released: string[];
@@ -39,14 +39,14 @@ export class Removal {
   constructor(
     private readonly context: Context,
     private readonly fence: Pick<Fence, 'pass'> | undefined,
-    { gone, unseen }: Located,
+    { gone, unreadable }: Located,
     private readonly isTeardown = true,
   ) {
     this.released = [...gone];
-    this.problems = new Map(unseen);
+    this.problems = new Map(unreadable);
   }
 
-  /** The gravest problem, with its object. */
+  /** The most severe problem, with its object. */
   get problem(): Problem | undefined {
     const all = [...this.problems];
     const [key, problem] = all.find(([, { type }]) => type === 'failed') ?? all[0] ?? [];
@@ -56,11 +56,11 @@ export class Removal {
   }
 
   /** Takes our mark off an object that stays. With a reason, the record remembers it as kept. */
-  async letGo(found: Found, reason?: string, client = this.context.actor): Promise<void> {
+  async release(found: Found, reason?: string, client = this.context.actor): Promise<void> {
     const { markKey, fieldManager } = this.context;
     const isDone = await this.change(found, async ({ metadata }) => {
       const marks = marksOn(metadata);
-      // A hold stops even this, unless the mark would stand in another KfDef's way, or outlive ours.
+      // A held object keeps its mark, unless the mark would block another KfDef or outlive this one.
       if ((heldBy(metadata) && marks.length === 1 && !this.isTeardown) || !hasMark(metadata, markKey)) return;
       const labels = { [markKey]: null, ...(marks.length === 1 && { [managedLabel]: null }) };
       const patch = { metadata: { labels, uid: metadata.uid, resourceVersion: metadata.resourceVersion } };
@@ -74,30 +74,31 @@ export class Removal {
   }
 
   /** Deletes in stages. A stage starts when the one before is gone, which may be in a later step. */
-  async deleteAll(keeper: Keeper, doomed: Found[]): Promise<void> {
-    const spare = (among: Found[]): Promise<unknown> =>
+  async deleteAll(guard: DeletionGuard, toDelete: Found[]): Promise<void> {
+    const releaseKept = (among: Found[]): Promise<unknown> =>
       inParallel(
-        among.filter(({ key }) => keeper.kept.has(key) && !this.kept[key]),
-        (found) => this.letGo(found, keeper.kept.get(found.key)),
+        among.filter(({ key }) => guard.kept.has(key) && !this.kept[key]),
+        (found) => this.release(found, guard.kept.get(found.key)),
       );
-    await spare(doomed);
+    await releaseKept(toDelete);
     for (const role of stages) {
-      const stage = doomed.filter(({ ref }) => roleOf(ref) === role);
+      const stage = toDelete.filter(({ ref }) => roleOf(ref) === role);
       const blockers = [...this.problems].filter(
         ([key, problem]) =>
-          !keeper.kept.has(key) &&
+          !guard.kept.has(key) &&
           !isVolumeInUse(key, problem) &&
           stages.indexOf(roleOf(parseKey(key))) < stages.indexOf(role),
       );
       // A webhook of ours that is down would otherwise guard its resources, and so itself, for ever.
-      const isOwnWay = role === 'interceptor' && blockers.every(([, { reason }]) => reason === 'WebhookNotReady');
-      if (blockers.length > 0 && !isOwnWay) return;
+      const isBlockedByOwnWebhook =
+        role === 'interceptor' && blockers.every(([, { reason }]) => reason === 'WebhookNotReady');
+      if (blockers.length > 0 && !isBlockedByOwnWebhook) return;
       await inParallel(
         stage.filter(({ ref }) => isContainer(ref)),
-        (found) => keeper.judgeContainer(found),
+        (found) => guard.checkContainer(found),
       );
-      await spare(stage);
-      await this.deleteStage(stage.filter(({ key }) => !keeper.kept.has(key)));
+      await releaseKept(stage);
+      await this.deleteStage(stage.filter(({ key }) => !guard.kept.has(key)));
     }
   }
 
@@ -108,10 +109,10 @@ export class Removal {
       }),
     );
     let left = stage.filter((_, index) => deleted[index]);
-    for (const deadline = performance.now() + patienceMs; left.length > 0; await delay(left.length > 0 ? 100 : 0)) {
+    for (const deadline = performance.now() + deletionWaitMs; left.length > 0; await delay(left.length > 0 ? 100 : 0)) {
       const isLate = performance.now() > deadline;
       const still = await inParallel(left, async (found) => {
-        const { live } = await lookAt(this.context, found);
+        const { live } = await readLive(this.context, found);
         if (!live || live.metadata.uid !== found.live.metadata.uid) this.released.push(found.key);
         else if (isLate) this.problems.set(found.key, terminating(live));
         else return [found];
@@ -121,10 +122,14 @@ export class Removal {
     }
   }
 
-  /** Writes on condition of the version read. If only its status has moved, the judgement stands, and it tries again. */
+  /** Writes on condition of the version read. A conflict is retried while the UID, marks and exemption are unchanged. */
   private async change(found: Found, write: (live: KubeObject) => Promise<void>): Promise<boolean> {
     let [live, readAt] = [found.live, this.locatedAt];
-    const grounds = ({ metadata }: KubeObject): unknown => [metadata.uid, marksOn(metadata), exemptedBy(metadata)];
+    const preconditions = ({ metadata }: KubeObject): unknown => [
+      metadata.uid,
+      marksOn(metadata),
+      exemptedBy(metadata),
+    ];
     for (let tries = 1; ; tries++) {
       try {
         await this.fence?.pass(readAt);
@@ -132,8 +137,8 @@ export class Removal {
         return true;
       } catch (error) {
         rethrowIfFatal(error, this.context.signal);
-        const again = hasCode(error, 404, 409) && tries < 5 ? await lookAt(this.context, found) : undefined;
-        if (!again?.live || !isDeepStrictEqual(grounds(again.live), grounds(found.live))) {
+        const again = hasCode(error, 404, 409) && tries < 5 ? await readLive(this.context, found) : undefined;
+        if (!again?.live || !isDeepStrictEqual(preconditions(again.live), preconditions(found.live))) {
           this.problems.set(
             found.key,
             again ? pending('Conflict', 'it changed while it was being removed') : problemOf(error),

@@ -6,8 +6,8 @@ import { about } from '../objects/failures.ts';
 import { withPodCause } from '../objects/health/assess.ts';
 import { redact, secretValuesOf } from '../objects/mask.ts';
 import type { Item, Wanted } from '../objects/wanted.ts';
-import type { Drift } from '../plan/inspect.ts';
 import type { Comparison, Result } from '../plan/comparison.ts';
+import type { Drift } from '../plan/inspect.ts';
 
 type Row = Result & { item: Item };
 
@@ -27,10 +27,10 @@ export async function reportOf(pass: Comparison, items: Item[]): Promise<Report>
     return { ...rest, message: shorten(hideSecrets(message, wanted, describe(item.ref)), 200 + 40 * most) + more };
   };
 
-  const blocked = gravestFirst(rows, (row) => row.problem);
-  const ailing = gravestFirst(rows, (row) => row.unhealthy);
+  const blocked = bySeverity(rows, (row) => row.problem);
+  const unhealthy = bySeverity(rows, (row) => row.unhealthy);
   const toWrite = rows.filter(({ item }) => pass.writes.has(item.key));
-  const unsettled = [...blocked, ...ailing, ...toWrite, ...rows.filter((row) => row.held || row.drifted)];
+  const unsettled = [...blocked, ...unhealthy, ...toWrite, ...rows.filter((row) => row.held || row.drifted)];
   const waits = rows.flatMap((row) => [row.problem, row.unhealthy]).flatMap(retryAfter);
   // Each failure needs an edit of its own, so a few are named. What is pending mostly has one cause.
   const named = blocked
@@ -39,14 +39,14 @@ export async function reportOf(pass: Comparison, items: Item[]): Promise<Report>
   const [blocker, ...further] = named.flatMap((row, index) =>
     row.problem ? summary(row.problem, row, index === named.length - 1 ? blocked.length - index : 1) : [],
   );
-  const [sick] = ailing;
+  const [worst] = unhealthy;
   const repaired = notes((row) => row.repaired && describeDrift(row.repaired));
   const report: Report = {
     missing: blocked.length + toWrite.length || undefined,
     blocker: blocker && { ...blocker, message: [blocker, ...further].map(({ message }) => message).join('; ') },
     unhealthy:
-      sick?.unhealthy &&
-      summary(await withPodCause(pass.context.actor, sick.item, sick.unhealthy), sick, ailing.length),
+      worst?.unhealthy &&
+      summary(await withPodCause(pass.context.actor, worst.item, worst.unhealthy), worst, unhealthy.length),
     needsWrite: toWrite.length > 0 || undefined,
     retryAfterMs: waits.length > 0 ? Math.min(...new Set(waits)) : undefined,
     unsettled:
@@ -66,7 +66,7 @@ function retryAfter(problem: Problem | undefined): number[] {
 }
 
 /** Failures, then causes, then what only waits for one of those. */
-function gravestFirst(rows: Row[], problemOf: (row: Row) => Problem | undefined): Row[] {
+function bySeverity(rows: Row[], problemOf: (row: Row) => Problem | undefined): Row[] {
   const weight = (row: Row): number => (problemOf(row)?.type === 'failed' ? 0 : row.isWaiting ? 2 : 1);
   return rows.filter(problemOf).sort((a, b) => weight(a) - weight(b));
 }
@@ -75,17 +75,23 @@ function describeDrift({ how, by }: Drift): string {
   return by ? `${how} by ${by}` : `${how}; the API server does not record by whom`;
 }
 
-/** The API server, webhooks and controllers all quote what they were given. */
-export function hideSecrets(message: string, wanted: Wanted, subject = ''): string {
+/** Masks secret values in a message, since the API server, webhooks and controllers quote what they were sent. */
+export function hideSecrets(message: string, wanted: Wanted, objectName = ''): string {
   const values = [
     ...wanted.sensitive,
     ...[...wanted.items.values()].flatMap(({ manifest }) => secretValuesOf(manifest)),
   ];
-  const prefix = message.startsWith(subject) ? subject : '';
+  const prefix = message.startsWith(objectName) ? objectName : '';
   return redact(prefix, wanted.sensitive) + redact(message.slice(prefix.length), values);
 }
 
-/** The start of a message names the thing, and its end the cause. */
+/** Cuts out the middle of a long message: its start names the object, and its end the cause. */
 export function shorten(message: string, most: number): string {
   return message.length <= most ? message : `${message.slice(0, most / 2)} … ${message.slice(-most / 2)}`;
+}
+
+/** The first ten names, and how many more there are. */
+export function listNames(names: string[]): string {
+  const shown = names.slice(0, 10).join(', ');
+  return names.length > 10 ? `${shown}, and ${names.length - 10} more` : shown;
 }

@@ -1,8 +1,8 @@
 import type { Survey, SurveyInput } from '../../kfdef/steps.ts';
 import type { Context } from '../context.ts';
 import { bundleLost } from '../store/bundles.ts';
-import { recordAt } from './fence.ts';
 import { bundlesOf, type KfDefRecord, referencedBundles } from '../store/record.ts';
+import { recordAt } from './fence.ts';
 import { Pass } from './pass.ts';
 import { reportOf } from './report.ts';
 
@@ -27,7 +27,7 @@ export async function survey(context: Context, { epoch, except, collect }: Surve
   return { reports, unwanted: Object.keys(record.objects).filter((key) => !wanted.items.has(key)).length };
 }
 
-/** A worker's memory could hide the loss of a bundle until the day that it is needed. */
+/** Checks that the bundles are still stored, since a worker's cache would hide their loss until it restarts. */
 async function checkBundles({ services, parts, id }: Context, record: KfDefRecord, collect: boolean): Promise<void> {
   const listed = await parts.list({ mayLag: true });
   if (!(await services.bundles.exist(parts, bundlesOf(record.applications), listed))) throw bundleLost();

@@ -3,57 +3,58 @@ import type { Stamp, TeardownInput, TornDown } from '../../kfdef/steps.ts';
 import { describe } from '../../kube/object.ts';
 import { serviceAccounts } from '../../kube/resource.ts';
 import type { Context } from '../context.ts';
-import { inParallel } from '../objects/parallel.ts';
+import { roleOf } from '../objects/kinds.ts';
 import { hasMark, isShared } from '../objects/ownership/marks.ts';
-import { Fence, outdated } from './fence.ts';
+import { inParallel } from '../objects/parallel.ts';
+import { DeletionGuard } from '../plan/deletion-guard.ts';
+import { type Found, type Located, locate } from '../plan/locate.ts';
+import { partition } from '../plan/unwanted.ts';
 import { isOlder, type KfDefRecord } from '../store/record.ts';
 import { newEpoch, recordLost } from '../store/records.ts';
-import { roleOf } from '../objects/kinds.ts';
 import { keptIn } from '../store/view.ts';
+import { Fence, outdated } from './fence.ts';
 import { forget, recordUids } from './forget.ts';
-import { Keeper } from '../plan/keep.ts';
-import { type Found, type Located, locate } from '../plan/locate.ts';
 import { Removal } from './removal.ts';
-import { partition } from '../plan/unwanted.ts';
+import { listNames } from './report.ts';
 
-export interface Verdict {
+export interface TeardownPlan {
   located: Located;
-  /** Those that stay with another KfDef, or with nobody. */
+  /** Objects that only lose our mark: they are shared with another KfDef, or orphaned. */
   released: Found[];
-  doomed: Found[];
-  keeper: Keeper;
+  toDelete: Found[];
+  guard: DeletionGuard;
   /** Resources of our CRDs that would stay, with a finalizer and without their controller. */
   stranded: Found[];
 }
 
 /** Decides what a delete does to each object. It changes nothing. */
-export async function judgeTeardown(
+export async function planTeardown(
   context: Context,
   record: KfDefRecord,
   options: Pick<TeardownInput, 'orphan' | 'deleteData'>,
-): Promise<Verdict> {
+): Promise<TeardownPlan> {
   const { orphan, deleteData } = options;
   const located = await locate(context, { ...record.kept, ...record.objects });
   const [current, keptBefore] = partition(located.ours, ({ key }) => key in record.objects || (deleteData && !orphan));
-  const [released, doomed] = partition(current, (found) => orphan || isShared(context, found));
-  const keeper = new Keeper(context, { doomed, staying: [...released, ...keptBefore], deleteData });
-  await keeper.judgeObjects();
+  const [released, toDelete] = partition(current, (found) => orphan || isShared(context, found));
+  const guard = new DeletionGuard(context, { toDelete, staying: [...released, ...keptBefore], deleteData });
+  await guard.checkObjects();
 
   const stranded: Found[] = [];
   const dependents: Found[] = [];
   await inParallel(
-    doomed.filter(({ ref }) => roleOf(ref) === 'definition'),
+    toDelete.filter(({ ref }) => roleOf(ref) === 'definition'),
     async (definition) => {
-      const { objects } = await keeper.containers.contentsOf(definition);
-      await keeper.judgeContainer(definition);
+      const { objects } = await guard.containers.contentsOf(definition);
+      await guard.checkContainer(definition);
       for (const found of objects.filter(hasControllerFinalizer)) {
-        if (!(await keeper.isGoing(found)) && keeper.kept.has(definition.key)) stranded.push(found);
-        else if (!doomed.some(({ live }) => live.metadata.uid === found.live.metadata.uid)) dependents.push(found);
+        if (!(await guard.willBeDeleted(found)) && guard.kept.has(definition.key)) stranded.push(found);
+        else if (!toDelete.some(({ live }) => live.metadata.uid === found.live.metadata.uid)) dependents.push(found);
       }
     },
   );
   // These would go with their owner or their CRD anyway, but by then nothing would be left to finalize them.
-  return { located, released, doomed: [...doomed, ...dependents], keeper, stranded };
+  return { located, released, toDelete: [...toDelete, ...dependents], guard, stranded };
 }
 
 function hasControllerFinalizer({ live }: Found): boolean {
@@ -61,14 +62,11 @@ function hasControllerFinalizer({ live }: Found): boolean {
 }
 
 export function strandingProblem(stranded: Found[]): Problem {
-  const names = stranded
-    .slice(0, 10)
-    .map(({ ref, live }) => `${describe(ref)} (${live.metadata.finalizers?.join(', ')})`);
-  if (stranded.length > names.length) names.push(`and ${stranded.length - names.length} more`);
+  const names = stranded.map(({ ref, live }) => `${describe(ref)} (${live.metadata.finalizers?.join(', ')})`);
   const remedy = 'Delete them first, or use --delete-data to remove them too, or --orphan to leave everything';
   return failed(
     'WouldStrand',
-    `nothing was removed: these would be kept with a finalizer and lose their controller: ${names.join(', ')}. ${remedy}`,
+    `nothing was removed: these would be kept with a finalizer and lose their controller: ${listNames(names)}. ${remedy}`,
   );
 }
 
@@ -87,35 +85,35 @@ export async function teardown(context: Context, input: TeardownInput): Promise<
       ),
     );
   }
-  let verdict = await judgeTeardown(context, record, input);
-  if (verdict.stranded.length > 0 && !record.deleting) throw new ProblemError(strandingProblem(verdict.stranded));
+  let plan = await planTeardown(context, record, input);
+  if (plan.stranded.length > 0 && !record.deleting) throw new ProblemError(strandingProblem(plan.stranded));
   if (input.onlyCheck) return untouched;
 
   const wasDeleting = record.deleting;
   record = await beginDeleting(context, record, input.stamp);
-  // A write that landed since we looked, and before the new epoch, is one that its own step sees no reason to undo.
-  if (!wasDeleting && verdict.located.gone.length > 0) verdict = await judgeTeardown(context, record, input);
-  const { located, released, doomed, keeper } = verdict;
+  // An object created between the plan and the new epoch is not undone by the step that created it, so plan again.
+  if (!wasDeleting && plan.located.gone.length > 0) plan = await planTeardown(context, record, input);
+  const { located, released, toDelete, guard } = plan;
   record = await recordUids(context, record, located.ours);
   const removal = new Removal(context, new Fence(context, record.epoch), located);
-  await inParallel(released, (found) => removal.letGo(found));
+  await inParallel(released, (found) => removal.release(found));
   const { kept } = record;
   const stillMarked = located.ours.filter(
     (found) => kept[found.key] && hasMark(found.live.metadata, context.markKey) && !released.includes(found),
   );
-  await inParallel(stillMarked, (found) => removal.letGo(found, kept[found.key]?.reason));
-  await removal.deleteAll(keeper, doomed);
+  await inParallel(stillMarked, (found) => removal.release(found, kept[found.key]?.reason));
+  await removal.deleteAll(guard, toDelete);
   if (removal.problem?.reason === 'Forbidden' && (await isAccountGone(context))) {
     // Its namespace is being deleted, and waits for this teardown. Only our own mark is touched with our own rights.
     const forbidden = located.ours.filter(({ key }) => removal.problems.get(key)?.reason === 'Forbidden');
     await inParallel(forbidden, (found) =>
-      removal.letGo(found, 'the service account that could delete it is gone', context.kube),
+      removal.release(found, 'the service account that could delete it is gone', context.kube),
     );
   }
 
   record = await forget(context, record, removal);
   const left = new Set([...Object.keys(record.objects), ...removal.problems.keys()]).size;
-  const isDone = left === 0 && doomed.every(({ key }) => removal.released.includes(key));
+  const isDone = left === 0 && toDelete.every(({ key }) => removal.released.includes(key));
   return isDone ? finish(context, record) : { left: Math.max(1, left), problem: removal.problem, kept: keptIn(record) };
 }
 

@@ -1,19 +1,19 @@
 import { setTimeout as delay } from 'node:timers/promises';
-import type { Subject } from '../plan/subject.ts';
 import { type Context, contextOf } from '../context.ts';
-import { inParallel } from '../objects/parallel.ts';
 import { problemOf } from '../objects/failures.ts';
 import { isShared } from '../objects/ownership/marks.ts';
-import { currentRevision } from '../store/record.ts';
-import { Keeper } from '../plan/keep.ts';
+import { inParallel } from '../objects/parallel.ts';
+import { DeletionGuard } from '../plan/deletion-guard.ts';
 import { locate } from '../plan/locate.ts';
-import { Removal } from './removal.ts';
+import type { ManagedObject } from '../plan/managed-object.ts';
 import { partition } from '../plan/unwanted.ts';
+import { currentRevision } from '../store/record.ts';
+import { Removal } from './removal.ts';
 
 const tries = 5;
 
 /** A write that puts our mark on an object: a create, an adoption, or joining its other holders. */
-export interface FirstWrite extends Subject {
+export interface FirstWrite extends ManagedObject {
   isCreate: boolean;
 }
 
@@ -43,12 +43,12 @@ async function undo(context: Context, writes: FirstWrite[]): Promise<boolean> {
     context,
     Object.fromEntries(writes.map(({ key, manifest }) => [key, { apiVersion: manifest.apiVersion }])),
   );
-  if (located.unseen.size > 0) return false;
+  if (located.unreadable.size > 0) return false;
   const record = await services.records.read(holder);
 
   if (record && !record.deleting) {
-    // The KfDef lives on: its record is told, and its next pass repairs or prunes by the usual rules.
-    const told = await services.records.update(id, (latest) => {
+    // The KfDef lives on: the objects are added to its record, and its next pass repairs or prunes by the usual rules.
+    const updated = await services.records.update(id, (latest) => {
       const news = located.ours.filter(({ key, live }) => latest.objects[key]?.uid !== live.metadata.uid);
       if (latest.deleting || news.length === 0) return latest;
       const objects = { ...latest.objects };
@@ -64,19 +64,19 @@ async function undo(context: Context, writes: FirstWrite[]): Promise<boolean> {
       }
       return { ...latest, objects };
     });
-    const isStillWanted = ({ key, digest }: Subject): boolean =>
-      told.objects[key]?.digest === digest && told.objects[key].dropped === undefined;
+    const isStillWanted = ({ key, digest }: ManagedObject): boolean =>
+      updated.objects[key]?.digest === digest && updated.objects[key].dropped === undefined;
     if (!writes.every(isStillWanted)) services.requestReconcile(id);
-    return !told.deleting;
+    return !updated.deleting;
   }
 
   const removal = new Removal(context, undefined, located);
-  // What was there before us stays: the delete may have been told to orphan it.
+  // Adopted objects are only released: the delete may have been told to orphan it.
   const created = new Set(writes.filter(({ isCreate }) => isCreate).map(({ key }) => key));
-  const [doomed, staying] = partition(located.ours, (found) => created.has(found.key) && !isShared(context, found));
-  await inParallel(staying, (found) => removal.letGo(found));
-  const keeper = new Keeper(context, { doomed, staying, deleteData: false });
-  await keeper.judgeObjects();
-  await removal.deleteAll(keeper, doomed);
+  const [toDelete, staying] = partition(located.ours, (found) => created.has(found.key) && !isShared(context, found));
+  await inParallel(staying, (found) => removal.release(found));
+  const guard = new DeletionGuard(context, { toDelete, staying, deleteData: false });
+  await guard.checkObjects();
+  await removal.deleteAll(guard, toDelete);
   return removal.problems.size === 0;
 }

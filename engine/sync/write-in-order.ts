@@ -2,14 +2,14 @@ import { setTimeout as delay } from 'node:timers/promises';
 import { pending } from '../../kfdef/problem.ts';
 import { describe, type KubeObject } from '../../kube/object.ts';
 import { namespaces } from '../../kube/resource.ts';
-import { inParallel } from '../objects/parallel.ts';
 import { rethrowIfFatal } from '../objects/failures.ts';
-import { heldBy, isCreatedOnce } from '../objects/ownership/exemptions.ts';
-import { markOn } from '../objects/ownership/marks.ts';
 import { roleOf } from '../objects/kinds.ts';
 import { isMutatingWebhook, Order, wavesOf } from '../objects/order.ts';
+import { heldBy, isCreatedOnce } from '../objects/ownership/exemptions.ts';
+import { markOn } from '../objects/ownership/marks.ts';
+import { inParallel } from '../objects/parallel.ts';
 import type { Item } from '../objects/wanted.ts';
-import { glanceAt } from '../plan/read-live.ts';
+import { readLiveCached } from '../plan/read-live.ts';
 import type { Pass } from './pass.ts';
 
 /** The longest wait for another step on this worker. A longer one is left to the workflow, where it holds no slot. */
@@ -122,8 +122,8 @@ async function isInPlace({ context, record }: Pass, item: Item): Promise<boolean
   if (observed.objects.get(item.key)?.want === item.digest) return true;
   // No request is needed for a new object that a step on this worker has yet to write.
   if (observed.isUnsettled(item.key) && !record.objects[item.key]?.uid && !observed.objects.has(item.key)) return false;
-  const live: KubeObject | undefined = await glanceAt(context, { ...item, resource }).then(
-    (sighting) => sighting.live,
+  const live: KubeObject | undefined = await readLiveCached(context, { ...item, resource }).then(
+    (read) => read.live,
     (error: unknown) => {
       rethrowIfFatal(error, context.signal);
       return undefined;

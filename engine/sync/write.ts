@@ -1,17 +1,17 @@
 import { failed, ProblemError } from '../../kfdef/problem.ts';
-import type { KubeObject } from '../../kube/object.ts';
 import { hasCode } from '../../kube/errors.ts';
+import type { KubeObject } from '../../kube/object.ts';
 import type { Context } from '../context.ts';
 import { problemOf } from '../objects/failures.ts';
 import { markLabels } from '../objects/ownership/marks.ts';
 import { inheritedFields } from '../objects/ownership/take-over.ts';
-import { whyNotRecreate } from '../plan/recreate.ts';
-import type { Fence } from './fence.ts';
 import { addressOf } from '../objects/wanted.ts';
 import type { Write } from '../plan/inspect.ts';
-import type { Sighting } from '../plan/read-live.ts';
+import { bodyOf, isUnclaimed, markFor, type ManagedObject } from '../plan/managed-object.ts';
+import type { LiveRead } from '../plan/read-live.ts';
+import { whyNotRecreate } from '../plan/recreate.ts';
 import { isKnownByMetadata } from '../store/observations.ts';
-import { bodyOf, isUnclaimed, markFor, type Subject } from '../plan/subject.ts';
+import type { Fence } from './fence.ts';
 
 /**
  * An apply with this version creates a missing object and is refused for any that exists. So a create that comes late
@@ -23,15 +23,15 @@ const versionOfNoObject = '1';
 export async function write(
   context: Context,
   fence: Fence,
-  subject: Subject,
+  object: ManagedObject,
   what: Write,
-): Promise<Sighting | undefined> {
+): Promise<LiveRead | undefined> {
   const { actor, fieldManager } = context;
-  const address = addressOf(subject);
-  const metadataOnly = isKnownByMetadata(subject.manifest);
-  const reply = (live: KubeObject): Sighting => ({ live, hasBody: !metadataOnly, readAt: performance.now() });
-  const apply = async (live: KubeObject | undefined, resourceVersion: string | undefined): Promise<Sighting> => {
-    const body = bodyOf(context, subject, live);
+  const address = addressOf(object);
+  const metadataOnly = isKnownByMetadata(object.manifest);
+  const reply = (live: KubeObject): LiveRead => ({ live, hasBody: !metadataOnly, readAt: performance.now() });
+  const apply = async (live: KubeObject | undefined, resourceVersion: string | undefined): Promise<LiveRead> => {
+    const body = bodyOf(context, object, live);
     body.metadata.resourceVersion = resourceVersion;
     return reply(await actor.apply(address, body, { fieldManager, force: true, metadataOnly }));
   };
@@ -54,9 +54,9 @@ export async function write(
       { fieldManager, metadataOnly },
     );
   };
-  if (what.type === 'mark') return reply(await patch({ labels: markLabels(markFor(context, subject, live)) }));
+  if (what.type === 'mark') return reply(await patch({ labels: markLabels(markFor(context, object, live)) }));
 
-  const managedFields = inheritedFields(live, fieldManager, isUnclaimed(subject, live));
+  const managedFields = inheritedFields(live, fieldManager, isUnclaimed(object, live));
   const { metadata } = managedFields ? await patch({ managedFields }) : live;
   const { resourceVersion } = metadata;
   try {
@@ -65,7 +65,7 @@ export async function write(
   } catch (error) {
     const problem = problemOf(error);
     if (problem.reason !== 'Immutable') throw error;
-    const obstacle = await whyNotRecreate(context, subject, live);
+    const obstacle = await whyNotRecreate(context, object, live);
     if (obstacle) throw new ProblemError(failed('Immutable', `${problem.message}: ${obstacle}`));
     await actor.delete(address, { uid: live.metadata.uid, resourceVersion });
     return undefined;

@@ -6,20 +6,20 @@ import {
   persistentVolumes,
 } from '../../kube/resource.ts';
 import type { Context } from '../context.ts';
-import { inParallel } from '../objects/parallel.ts';
+import { isContainer, isVolume, roleOf } from '../objects/kinds.ts';
 import { exemptedBy } from '../objects/ownership/exemptions.ts';
 import { isShared, marksOn } from '../objects/ownership/marks.ts';
-import { systemNamespace } from '../store/parts.ts';
-import { isContainer, isVolume, roleOf } from '../objects/kinds.ts';
+import { inParallel } from '../objects/parallel.ts';
 import { namespaceKey } from '../objects/wanted.ts';
+import { systemNamespace } from '../store/parts.ts';
 import { Containers } from './contents.ts';
 import type { Found } from './locate.ts';
 import { foundAs, Owners } from './owners.ts';
 
-export interface Question {
-  /** Ours alone, and no longer wanted. */
-  doomed: Found[];
-  /** Still wanted, by this KfDef or another, or exempt. */
+export interface Deletion {
+  /** Objects that only this KfDef holds, and that it no longer wants. */
+  toDelete: Found[];
+  /** Objects that this KfDef or another still wants, or that are exempt. */
   staying: Found[];
   deleteData: boolean;
 }
@@ -28,31 +28,31 @@ const systemNamespaces = ['default', 'kube-system', 'kube-public', 'kube-node-le
   namespaceKey,
 );
 
-/** Decides which of the doomed objects must be kept, because of what they are or of what would go with them. */
-export class Keeper {
-  /** Why, by key. */
+/** Decides which objects of a deletion must be kept, because of what they are or of what the delete would cascade to. */
+export class DeletionGuard {
+  /** The reason for keeping each kept object, by key. */
   readonly kept = new Map<string, string>();
   readonly containers: Containers;
-  private readonly doomed: Map<string, Found>;
-  private readonly doomedUids: Map<string | undefined, Found>;
+  private readonly toDelete: Map<string, Found>;
+  private readonly toDeleteByUid: Map<string | undefined, Found>;
   private readonly owners: Owners;
   private readonly protectedUids = new Set<string | undefined>();
 
   constructor(
     private readonly context: Context,
-    private readonly question: Question,
+    private readonly deletion: Deletion,
   ) {
-    this.doomed = new Map(question.doomed.map((found) => [found.key, found]));
-    this.doomedUids = new Map(question.doomed.map((found) => [found.live.metadata.uid, found]));
-    this.owners = new Owners(context, [...question.doomed, ...question.staying]);
+    this.toDelete = new Map(deletion.toDelete.map((found) => [found.key, found]));
+    this.toDeleteByUid = new Map(deletion.toDelete.map((found) => [found.live.metadata.uid, found]));
+    this.owners = new Owners(context, [...deletion.toDelete, ...deletion.staying]);
     this.containers = new Containers(context);
   }
 
-  /** Judges all but the contents of Namespaces and CRDs, which are best read just before these are deleted. */
-  async judgeObjects(): Promise<void> {
-    const { doomed, staying, deleteData } = this.question;
-    if (doomed.length === 0) return;
-    for (const found of doomed) {
+  /** Checks everything but the contents of Namespaces and CRDs, which are best read just before these are deleted. */
+  async checkObjects(): Promise<void> {
+    const { toDelete, staying, deleteData } = this.deletion;
+    if (toDelete.length === 0) return;
+    for (const found of toDelete) {
       const annotation = exemptedBy(found.live.metadata);
       if (annotation) await this.keep(found, `it is marked ${annotation}`);
       else if (systemNamespaces.includes(found.key)) await this.keep(found, 'the cluster needs it');
@@ -60,27 +60,27 @@ export class Keeper {
     }
     await inParallel(staying, (found) => this.protect(found, found));
     await inParallel(await this.ownedData(), async (found) => {
-      const isOurs = this.doomedUids.has(found.live.metadata.uid);
-      if (isOurs && isContainer(found.ref)) await this.judgeContainer(found);
+      const isOurs = this.toDeleteByUid.has(found.live.metadata.uid);
+      if (isOurs && isContainer(found.ref)) await this.checkContainer(found);
       else if (isOurs) return;
       else if (!deleteData || exemptedBy(found.live.metadata) || isShared(this.context, found))
         await this.protect(found, found);
-      else if (isContainer(found.ref) && (await this.hasDoomedOwner(found)) && (await this.holdout(found))) {
+      else if (isContainer(found.ref) && (await this.hasOwnerToDelete(found)) && (await this.reasonToKeep(found))) {
         await this.protect(found, found);
       }
     });
   }
 
   /** In the order of a removal: a CRD that is kept may keep a namespace. */
-  async judgeContainers(): Promise<void> {
+  async checkContainers(): Promise<void> {
     for (const role of ['definition', 'namespace']) {
-      const containers = this.question.doomed.filter(({ ref }) => roleOf(ref) === role);
-      await inParallel(containers, (found) => this.judgeContainer(found));
+      const containers = this.deletion.toDelete.filter(({ ref }) => roleOf(ref) === role);
+      await inParallel(containers, (found) => this.checkContainer(found));
     }
   }
 
-  async judgeContainer(container: Found): Promise<void> {
-    const reason = this.kept.has(container.key) ? undefined : await this.holdout(container);
+  async checkContainer(container: Found): Promise<void> {
+    const reason = this.kept.has(container.key) ? undefined : await this.reasonToKeep(container);
     if (reason) await this.keep(container, reason);
   }
 
@@ -90,42 +90,43 @@ export class Keeper {
   }
 
   /** Whether an object is to be deleted, or will be collected once its owners are. */
-  async isGoing(found: Found, below: Found[] = []): Promise<boolean> {
+  async willBeDeleted(found: Found, below: Found[] = []): Promise<boolean> {
     const { uid, ownerReferences = [] } = found.live.metadata;
-    const ours = this.doomedUids.get(uid);
+    const ours = this.toDeleteByUid.get(uid);
     if (ours) return !this.kept.has(ours.key);
     if (ownerReferences.length === 0 || this.protectedUids.has(uid) || below.includes(found)) return false;
     // The garbage collector, too, leaves an object whose owner it cannot look up.
     if (await this.owners.hasUnserved(found)) return false;
-    for (const owner of await this.owners.of(found)) if (!(await this.isGoing(owner, [...below, found]))) return false;
+    for (const owner of await this.owners.of(found))
+      if (!(await this.willBeDeleted(owner, [...below, found]))) return false;
     return true;
   }
 
   /** Why a Namespace or CRD may not be emptied. */
-  private async holdout(container: Found): Promise<string | undefined> {
-    const { objects, doubt } = await this.containers.contentsOf(container);
+  private async reasonToKeep(container: Found): Promise<string | undefined> {
+    const { objects, whyIncomplete } = await this.containers.contentsOf(container);
     for (const found of objects) {
       const { metadata } = found.live;
       const holds = `it holds ${describe(found.ref)}`;
-      const ours = this.doomedUids.get(metadata.uid);
+      const ours = this.toDeleteByUid.get(metadata.uid);
       if (ours && !this.kept.has(ours.key)) continue;
       // Controllers copy labels to what they make, so a mark on an owned object proves nothing.
       const isHeld = marksOn(metadata).length > 0 && !metadata.ownerReferences?.length;
       if (ours || isHeld || exemptedBy(metadata)) return holds;
-      if (this.question.deleteData) continue;
+      if (this.deletion.deleteData) continue;
       if (isVolume(found.ref)) return holds;
-      if (!(await this.isGoing(found))) return `${holds}, which this KfDef did not make`;
+      if (!(await this.willBeDeleted(found))) return `${holds}, which this KfDef did not make`;
     }
-    return doubt && `it may hold more than can be seen: ${doubt}`;
+    return whyIncomplete && `it may hold more than can be seen: ${whyIncomplete}`;
   }
 
-  /** Keeps whatever the object would go with: its namespace, its CRD and its owners, and so on upwards. */
+  /** Keeps everything whose deletion would cascade to the object: its namespace, its CRD and its owners, and so on upwards. */
   private async protect(found: Found, cause: Found): Promise<void> {
     if (this.protectedUids.has(found.live.metadata.uid)) return;
     this.protectedUids.add(found.live.metadata.uid);
     const containers = this.containersOf(found);
     for (const parent of [...containers, ...(await this.owners.of(found))]) {
-      const ours = this.doomedUids.get(parent.live.metadata.uid);
+      const ours = this.toDeleteByUid.get(parent.live.metadata.uid);
       const reason = containers.includes(parent)
         ? `it holds ${describe(found.ref)}`
         : `${describe(cause.ref)} would go with it`;
@@ -134,7 +135,7 @@ export class Keeper {
     }
   }
 
-  /** Its namespace and its CRD, if they are doomed. */
+  /** The object's namespace and CRD, if they are to be deleted. */
   private containersOf({ ref, resource }: Found): Found[] {
     const name = `${resource.plural}.${ref.group}`;
     const definitionKey = keyOf({
@@ -143,15 +144,15 @@ export class Keeper {
       namespace: '',
       name,
     });
-    return [namespaceKey(ref.namespace), definitionKey].flatMap((key) => this.doomed.get(key) ?? []);
+    return [namespaceKey(ref.namespace), definitionKey].flatMap((key) => this.toDelete.get(key) ?? []);
   }
 
-  private async hasDoomedOwner(found: Found, below: Found[] = []): Promise<boolean> {
+  private async hasOwnerToDelete(found: Found, below: Found[] = []): Promise<boolean> {
     for (const owner of below.includes(found) ? [] : await this.owners.of(found)) {
       if (
-        this.doomedUids.has(owner.live.metadata.uid) ||
+        this.toDeleteByUid.has(owner.live.metadata.uid) ||
         this.containersOf(owner).length > 0 ||
-        (await this.hasDoomedOwner(owner, [...below, found]))
+        (await this.hasOwnerToDelete(owner, [...below, found]))
       )
         return true;
     }
@@ -162,10 +163,10 @@ export class Keeper {
   private async ownedData(): Promise<Found[]> {
     const kinds = [persistentVolumeClaims, persistentVolumes, namespaces, customResourceDefinitions];
     // Only a cluster-scoped object can own a cluster-scoped one.
-    const mayOwnAny = this.question.doomed.some(({ ref }) => !ref.namespace);
+    const mayOwnAny = this.deletion.toDelete.some(({ ref }) => !ref.namespace);
     const scopes = mayOwnAny
       ? kinds.map((resource) => ({ resource }))
-      : [...new Set(this.question.doomed.map(({ ref }) => ref.namespace))].map((namespace) => ({
+      : [...new Set(this.deletion.toDelete.map(({ ref }) => ref.namespace))].map((namespace) => ({
           resource: persistentVolumeClaims,
           namespace,
         }));
@@ -179,10 +180,10 @@ export class Keeper {
   }
 }
 
-/** Why each of the doomed objects that must be kept is to be, by key. */
-export async function whyKept(context: Context, question: Question): Promise<Map<string, string>> {
-  const keeper = new Keeper(context, question);
-  await keeper.judgeObjects();
-  await keeper.judgeContainers();
-  return keeper.kept;
+/** The objects of a deletion that must be kept, by key, each with the reason. */
+export async function whyKept(context: Context, deletion: Deletion): Promise<Map<string, string>> {
+  const guard = new DeletionGuard(context, deletion);
+  await guard.checkObjects();
+  await guard.checkContainers();
+  return guard.kept;
 }

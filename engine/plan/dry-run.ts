@@ -1,32 +1,32 @@
 import type { Action } from '../../kfdef/preview.ts';
 import type { Problem } from '../../kfdef/problem.ts';
 import { kindKey, type KubeObject, type ObjectRef } from '../../kube/object.ts';
-import type { Drift } from './inspect.ts';
-import { lookAt } from './read-live.ts';
-import type { Comparison, Result } from './comparison.ts';
-import { bodyOf, isUnclaimed, type Subject } from './subject.ts';
-import { whyNotRecreate } from './recreate.ts';
 import { problemOf } from '../objects/failures.ts';
 import { inheritedFields } from '../objects/ownership/take-over.ts';
 import { addressOf, type Item, namespaceKey } from '../objects/wanted.ts';
+import type { Comparison, Result } from './comparison.ts';
+import type { Drift } from './inspect.ts';
+import { bodyOf, isUnclaimed, type ManagedObject } from './managed-object.ts';
+import { readLive } from './read-live.ts';
+import { whyNotRecreate } from './recreate.ts';
 import { dropInherited, limitedTo } from './shapes.ts';
 
-/** What would become of one object. Nothing in it is masked yet. */
-export interface Fate {
+/** What an apply, a prune or a delete would do to one object. Nothing in it is masked yet. */
+export interface PlannedChange {
   action: Action;
   message?: string;
   before?: KubeObject;
   after?: KubeObject;
-  /** For an error that leaves open what a real write or prune would do. */
-  doubt?: Problem['reason'];
+  /** The reason of an error that leaves open what a real write would do. */
+  inconclusive?: Problem['reason'];
 }
 
 /** How admission names the service account, priority class or role that it looked up in vain. */
 const prerequisite =
   /(?:looking up service account [^/\s]+\/|PriorityClass with name |roles\.rbac\S* ")([^\s"]*[^\s":])/;
 
-/** Tries by dry run the writes that a pass has found due. */
-export class Rehearsal {
+/** Sends the writes that a comparison has found as server-side dry runs. */
+export class DryRunner {
   /** @param installed the manifests of the current revision, by key */
   constructor(
     private readonly comparison: Comparison,
@@ -34,21 +34,21 @@ export class Rehearsal {
   ) {}
 
   /** Undefined for an object that is as wanted. */
-  async fateOf(item: Item): Promise<Fate | undefined> {
-    const subject = this.comparison.subjectOf(item);
+  async changeOf(item: Item): Promise<PlannedChange | undefined> {
+    const object = this.comparison.managedObjectOf(item);
     try {
       const result = this.comparison.results.get(item.key);
-      return subject && !result ? await this.write(subject) : unwritten(result ?? {});
+      return object && !result ? await this.write(object) : changeWithoutWrite(result ?? {});
     } catch (error) {
       this.comparison.context.signal.throwIfAborted();
       const problem = problemOf(error);
-      return { ...errorFate(problem), doubt: problem.reason };
+      return { ...plannedError(problem), inconclusive: problem.reason };
     }
   }
 
-  private async write(subject: Subject): Promise<Fate> {
-    const write = this.comparison.writes.get(subject.key);
-    if (!write) return this.aheadOfDefinition(subject);
+  private async write(object: ManagedObject): Promise<PlannedChange> {
+    const write = this.comparison.writes.get(object.key);
+    if (!write) return this.aheadOfDefinition(object);
     if (write.type === 'mark') {
       return {
         action: 'change',
@@ -56,36 +56,36 @@ export class Rehearsal {
       };
     }
     const { drift } = write;
-    const fate = await (write.type === 'create' ? this.create(subject) : this.update(subject, write.live));
+    const change = await (write.type === 'create' ? this.create(object) : this.update(object, write.live));
     const cause = drift && driftText(drift);
-    const adoption = write.type === 'update' && isUnclaimed(subject, write.live) && 'it exists, and would be adopted';
-    return { ...fate, message: [cause, adoption, fate.message].filter(Boolean).join('; ') || undefined };
+    const adoption = write.type === 'update' && isUnclaimed(object, write.live) && 'it exists, and would be adopted';
+    return { ...change, message: [cause, adoption, change.message].filter(Boolean).join('; ') || undefined };
   }
 
   /** The manifest is shown, and not the reply, in which the server has made up addresses and names. */
-  private async create(subject: Subject): Promise<Fate> {
-    const after = bodyOf(this.comparison.context, subject, undefined);
+  private async create(object: ManagedObject): Promise<PlannedChange> {
+    const after = bodyOf(this.comparison.context, object, undefined);
     try {
-      await this.dryRun(subject, after, true);
+      await this.dryRun(object, after, true);
       return { action: 'create', after };
     } catch (error) {
-      return { action: 'create', after, message: this.excuse(subject, error) };
+      return { action: 'create', after, message: this.explainOrRethrow(object, error) };
     }
   }
 
-  private async update(subject: Subject, live: KubeObject): Promise<Fate> {
+  private async update(object: ManagedObject, live: KubeObject): Promise<PlannedChange> {
     const { context } = this.comparison;
-    const body = bodyOf(context, subject, live);
+    const body = bodyOf(context, object, live);
     try {
-      const after = await this.dryRun(subject, body, false);
-      const inherited = inheritedFields(live, context.fieldManager, isUnclaimed(subject, live));
+      const after = await this.dryRun(object, body, false);
+      const inherited = inheritedFields(live, context.fieldManager, isUnclaimed(object, live));
       if (inherited) dropInherited(after, inherited, context.fieldManager);
       return { action: 'change', before: live, after };
     } catch (error) {
-      const sides = this.withoutDefaults(subject, live, body);
+      const sides = this.withoutDefaults(object, live, body);
       const { reason, message } = problemOf(error);
-      if (reason !== 'Immutable') return { action: 'change', ...sides, message: this.excuse(subject, error) };
-      const obstacle = await whyNotRecreate(context, subject, live);
+      if (reason !== 'Immutable') return { action: 'change', ...sides, message: this.explainOrRethrow(object, error) };
+      const obstacle = await whyNotRecreate(context, object, live);
       return {
         ...sides,
         ...(obstacle ? { action: 'error', message: `${message}: ${obstacle}` } : { action: 'recreate', message }),
@@ -94,29 +94,33 @@ export class Rehearsal {
   }
 
   /** The cluster does not serve its version yet, and may have it under another. */
-  private async aheadOfDefinition(subject: Subject): Promise<Fate> {
+  private async aheadOfDefinition(object: ManagedObject): Promise<PlannedChange> {
     const { context } = this.comparison;
-    const resource = await context.services.discovery.findIfUp(subject.manifest.apiVersion, subject.ref.kind);
-    const live = resource && (await lookAt(context, { ...subject, resource }, true)).live;
-    const after = bodyOf(context, subject, live);
+    const resource = await context.services.discovery.findIfUp(object.manifest.apiVersion, object.ref.kind);
+    const live = resource && (await readLive(context, { ...object, resource }, true)).live;
+    const after = bodyOf(context, object, live);
     const message = 'not checked by the server: its CRD comes first';
     return live
-      ? { action: 'change', ...this.withoutDefaults(subject, live, after), message }
+      ? { action: 'change', ...this.withoutDefaults(object, live, after), message }
       : { action: 'create', after, message };
   }
 
-  private withoutDefaults({ key }: Subject, live: KubeObject, after: KubeObject): Pick<Fate, 'before' | 'after'> {
+  private withoutDefaults(
+    { key }: ManagedObject,
+    live: KubeObject,
+    after: KubeObject,
+  ): Pick<PlannedChange, 'before' | 'after'> {
     const manifests = [after, this.installed.get(key)?.manifest].filter(Boolean);
     return { before: limitedTo(live, manifests) as KubeObject, after };
   }
 
-  private dryRun(subject: Subject, body: KubeObject, metadataOnly: boolean): Promise<KubeObject> {
+  private dryRun(object: ManagedObject, body: KubeObject, metadataOnly: boolean): Promise<KubeObject> {
     const { actor, fieldManager } = this.comparison.context;
-    return actor.apply(addressOf(subject), body, { fieldManager, force: true, dryRun: true, metadataOnly });
+    return actor.apply(addressOf(object), body, { fieldManager, force: true, dryRun: true, metadataOnly });
   }
 
-  /** Says why a refusal is only for lack of something that the same apply brings, or throws it again. */
-  private excuse({ ref }: Subject, error: unknown): string {
+  /** Explains an error that is only due to a prerequisite which the same apply creates. Any other is thrown again. */
+  private explainOrRethrow({ ref }: ManagedObject, error: unknown): string {
     const first = this.awaitedBy(ref, problemOf(error));
     if (!first) throw error;
     return `not checked by the server: ${first} comes first`;
@@ -133,16 +137,16 @@ export class Rehearsal {
   }
 }
 
-function unwritten({ held, drifted, problem }: Result): Fate | undefined {
+function changeWithoutWrite({ held, drifted, problem }: Result): PlannedChange | undefined {
   if (held) return { action: 'skip', message: `it is held by ${held}` };
   if (drifted) return { action: 'skip', message: `${driftText(drifted)}, and spec.driftDetection.mode is warn` };
-  return problem && { ...errorFate(problem), doubt: problem.type === 'pending' ? problem.reason : undefined };
+  return problem && { ...plannedError(problem), inconclusive: problem.type === 'pending' ? problem.reason : undefined };
 }
 
 export function driftText({ how, by }: Drift): string {
   return `it was ${how} in the cluster${by ? ` by ${by}` : ''}`;
 }
 
-export function errorFate({ reason, message }: Problem): Fate {
+export function plannedError({ reason, message }: Problem): PlannedChange {
   return { action: 'error', message: `${reason}: ${message}` };
 }
