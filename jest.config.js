@@ -1,7 +1,9 @@
 import { availableParallelism } from 'node:os';
 
-// Whole Kubeflow installs and long lives, which would take `npm test` past ten minutes on two cores.
-const longTests = ['kubeflow-install', 'kubeflow-kfctl', 'long-life-*'].map((name) => `**/${name}.test.ts`);
+// Whole Kubeflow installs, long lives and upgrades from a release, which would take `npm test` past ten minutes on two cores.
+const longTests = ['kubeflow-install', 'kubeflow-kfctl', 'long-life-*', 'release-*'].map(
+  (name) => `**/${name}.test.ts`,
+);
 
 export default {
   roots: ['<rootDir>/test'],
