@@ -1,6 +1,7 @@
 // One worker of the release leaves a KfDef in each state, and is killed. One worker of today's build takes them over.
 import { join } from 'node:path';
 import { writeKubeconfig } from '../../sandbox/credentials.ts';
+import { storeOf } from '../chaos/checker.ts';
 import { type Applications, filesOf, kfDefOf } from '../chaos/manifests.ts';
 import { type Point, Proxy } from '../chaos/proxy.ts';
 import { archiveOf, type Source, startSourceServer } from '../chaos/source-server.ts';
@@ -28,6 +29,7 @@ const version = (v: string) => configMap('a', { v });
 const valueOf = async (s: Scenario) => (await s.get(version('')))?.data.v;
 const revisionsOf = (status) => status.history.map(({ revision }) => revision);
 const handleOf = (s: Scenario) => s.temporal.workflow.getHandle(s.workflowId);
+const recordOf = async (s: Scenario) => storeOf(await s.stored(), s.namespace, s.id.name).record;
 const available = (s: Scenario, revision: number) =>
   s.until((now) => now.revision === revision && isTrue(now, 'Available'));
 
@@ -63,9 +65,17 @@ async function settled(s: Scenario, revision: number) {
 
 /** Terminates the workflow, and starts it again from the record. */
 async function restore(s: Scenario) {
+  // The release kept decisions in the workflow alone, and the run that takes over saves them.
+  await until(async () => (await recordOf(s)).intent);
+  expect(await taskFailuresOf(s)).toEqual([]);
   await handleOf(s).terminate();
+  const planned = await s.client.restore({ cluster: s.id.cluster, dryRun: true });
+  expect(planned.filter(({ outcome }) => outcome !== 'Running')).toMatchObject([s.id]);
   const { code, stdout, stderr } = await worker.kfkeep(['restore']);
-  expect({ code, stderr, stdout }).toMatchObject({ code: 0, stdout: expect.stringContaining(`${s.namespace}/demo`) });
+  expect({ code, stderr, stdout }).toMatchObject({
+    code: 0,
+    stdout: expect.stringContaining(`${s.namespace}/demo in cluster ${s.id.cluster} is restored`),
+  });
 }
 
 async function suspendWithUpdate(s: Scenario) {
@@ -107,7 +117,7 @@ const killedInCommit = (lands: boolean): Story => ({
     const stalled = stall(s, 'record', { lands });
     const receipt = await send(s, [version('2')]);
     await stalled;
-    expect(await valueOf(s)).toBe('1');
+    expect([await valueOf(s), (await recordOf(s)).revisions.length]).toEqual(['1', lands ? 2 : 1]);
     return receipt;
   },
   after: expectUpdated,
