@@ -1,5 +1,8 @@
-import { privateKubernetes, privateTemporal } from '../support/index.ts';
+import { readdirSync, rmSync } from 'node:fs';
+import { join } from 'node:path';
+import { privateKubernetes, privateTemporal, projectRoot, tempDir } from '../support/index.ts';
 import { Faults } from './faults.ts';
+import { Ledger } from './ledger.ts';
 import { planRound } from './plan.ts';
 import { type Rig, startRig } from './rig.ts';
 import { Round } from './round.ts';
@@ -18,17 +21,19 @@ export interface ChaosOptions {
 export async function runChaos({ seed, rounds, overlap, patienceMs = 120_000, report = () => {} }: ChaosOptions) {
   const [kubernetes, temporal, smallDisks] = await Promise.all([
     privateKubernetes({ audit: false }),
-    privateTemporal(),
+    losableTemporal(),
     canMountSmallDisk(),
   ]);
   if (!smallDisks) report('The full disk is left out: "unshare" cannot mount a tmpfs here.');
-  const rig = await startRig(kubernetes, temporal, { smallDisks, env: { KFKEEP_LOG_LEVEL: 'debug' } });
-  const faults = new Faults(rig, { kubernetes, temporal });
+  const env = { KFKEEP_LOG_LEVEL: 'debug', KFKEEP_PLUGIN: join(projectRoot, 'test/chaos/plugin.js') };
+  const rig = await startRig(kubernetes, temporal, { smallDisks, env });
+  const ledger = new Ledger(rig.proxy);
+  const faults = new Faults(rig, { kubernetes, temporal }, ledger);
   const failures: string[] = [];
 
   for (let done = 0; done < rounds;) {
     const seeds = Array.from({ length: Math.min(overlap, rounds - done) }, (_, index) => seed + done + index);
-    const wave = new Set(seeds.map((each) => new Round(planRound(each), rig, patienceMs)));
+    const wave = new Set(seeds.map((each) => new Round(planRound(each), rig, ledger, patienceMs)));
     const times: string[] = [];
     const phase = async (name: string, work: (round: Round) => Promise<void>) => {
       const started = Date.now();
@@ -45,7 +50,7 @@ export async function runChaos({ seed, rounds, overlap, patienceMs = 120_000, re
       times.push(`${name} ${Math.round((Date.now() - started) / 1000)} s`);
     };
     await phase('install', (round) => round.install());
-    await phase('play', (round) => round.storm(faults));
+    await phase('play', (round) => round.storm(faults, wave));
     await phase('converge', (round) => round.converge());
     await phase('delete', (round) => round.deleteAll());
     done += seeds.length;
@@ -56,6 +61,17 @@ export async function runChaos({ seed, rounds, overlap, patienceMs = 120_000, re
   failures.push(...rig.workers.crashes.map((output) => `A worker ended by itself:\n${output}`));
   failures.push(...defects.slice(0, 10).map((line) => `A worker met an error that it did not expect:\n${line}`));
   return { failures, struck: Object.fromEntries([...faults.struck].toSorted(([a], [b]) => a.localeCompare(b))) };
+}
+
+async function losableTemporal() {
+  const dir = tempDir('temporal');
+  const temporal = await privateTemporal({ dir });
+  async function restartEmpty() {
+    await temporal.stop();
+    for (const name of readdirSync(dir)) if (name.startsWith('temporal.db')) rmSync(join(dir, name));
+    await temporal.start();
+  }
+  return { ...temporal, restartEmpty };
 }
 
 /** What the round did, and what the workers logged of it, less the passes that found nothing. */

@@ -1,43 +1,43 @@
 // The checker imports nothing of the product. It knows only what was sent, and the formats that are kept for good:
-// the workflow's id, its status query, the key of a mark, and the Secrets in kfkeep-system.
+// the key of a mark, and the Secrets in kfkeep-system.
 import { isDeepStrictEqual } from 'node:util';
 import { gunzipSync } from 'node:zlib';
-import type { Client } from '@temporalio/client';
 import type { Api } from '../support/api.ts';
-import { type Applications, holdAnnotation, objectsOf, pathOf } from './manifests.ts';
+import type { Expectation } from './expectation.ts';
+import type { Write } from './ledger.ts';
+import { claimOf, objectsOf, pathOf, pluginObject } from './manifests.ts';
 
-export interface Expectation {
-  cluster: string;
-  namespace: string;
-  /** Each KfDef's last request. A source that changed leaves two contents, of which one must hold whole. */
-  kfDefs: Map<string, { requestId: string; contents: Applications[] } | 'deleted'>;
-  /** The path of every object that any revision has had. */
-  everWanted: Set<string>;
-  /** By path, the UIDs of the objects that have stayed wanted. */
-  uids: Map<string, string>;
-  /** By path, the resourceVersions of the objects that belong to no KfDef. */
-  strangers: Map<string, string>;
-}
-
-/** Each finding begins with the rule that it breaks. No wait can mend these two. */
+/** Each finding begins with the rule that it breaks. No wait can mend these. */
 export function isBeyondRepair(finding: string): boolean {
-  return /^(identity|stranger):/.test(finding);
+  return /^(identity|stranger|approval|suspension|job|data):/.test(finding);
 }
 
-export async function checkCluster(api: Api, expected: Expectation): Promise<string[]> {
+export async function checkCluster(api: Api, expected: Expectation, writes: Write[]): Promise<string[]> {
   const { namespace, kfDefs, everWanted, uids, strangers } = expected;
   const paths = [...everWanted, ...strangers.keys()];
   const live = new Map(await Promise.all(paths.map(async (path) => [path, await api.get(path)] as const)));
   const findings: string[] = [];
   const holders = new Map<string, string[]>();
+  const created = new Set(writes.filter(({ type }) => type === 'create').map(({ path }) => path));
 
-  for (const [name, kfDef] of kfDefs) {
-    if (kfDef === 'deleted') continue;
-    const [closest] = kfDef.contents
-      .map((content) => objectsOf(content).flatMap((object) => differences(object, live.get(pathOf(object)))))
+  for (const { name, installation, droppedJobs, dataDeletedAt } of kfDefs) {
+    const claim = pathOf(claimOf(namespace, name));
+    if (dataDeletedAt === undefined && created.has(claim)) {
+      // With no holder, it may stay only unmarked.
+      holders.set(claim, []);
+      if (!live.get(claim) || live.get(claim).metadata.deletionTimestamp) findings.push(`data: ${claim} is gone`);
+    }
+    if (!installation) continue;
+    const { contents, plugin } = installation;
+    const hasRunAndGone = (path: string) => droppedJobs.has(path) && created.has(path) && !live.get(path);
+    const made = plugin ? [pluginObject(namespace, plugin)] : [];
+    const [closest] = contents
+      .map((content) => [...objectsOf(content), ...made].filter((object) => !hasRunAndGone(pathOf(object))))
+      .map((objects) => objects.flatMap((object) => differences(object, live.get(pathOf(object)))))
       .toSorted((a, b) => a.length - b.length);
     findings.push(...closest.map((difference) => `equal: ${name}: ${difference}`));
-    for (const path of objectsOf(kfDef.contents[0]).map(pathOf))
+    for (const object of made) holders.set(pathOf(object), []);
+    for (const path of objectsOf(contents[0]).map(pathOf))
       holders.set(path, [...(holders.get(path) ?? []), `${namespace}.kfdef.kfkeep.dev/${name}`]);
   }
   for (const path of everWanted) {
@@ -95,64 +95,34 @@ export function storeOf(secrets: any[], namespace: string, name: string) {
 
 export async function checkStore(api: Api, { namespace, kfDefs }: Expectation): Promise<string[]> {
   const secrets = await api.list(storePath);
+  const claims = (await api.list(`/api/v1/namespaces/${namespace}/persistentvolumeclaims`)).map(
+    (it) => it.metadata.name,
+  );
   const leaks = (list: any[]) => list.map(({ metadata }) => `leak: Secret kfkeep-system/${metadata.name}`);
-  return [...kfDefs].flatMap(([name, kfDef]) => {
+  return kfDefs.flatMap(({ name, installation, plan }) => {
     const { own, record, bundles, stray } = storeOf(secrets, namespace, name);
-    if (kfDef === 'deleted') return leaks(own);
+    const wanted = objectsOf(installation?.contents[0]).map(({ metadata }) => metadata.name);
+    const claim = claimOf(namespace, name).metadata.name;
+    const keeps = claims.includes(claim) && !wanted.includes(claim) ? [claim] : [];
+    if (!installation && keeps.length === 0) return leaks(own);
     if (!record) return [`equal: ${name} has no record`];
+
+    const revisions = installation ? [record, ...record.revisions] : [];
+    const proposed = plan ? (record.intent?.candidate?.renders ?? []).map(({ generated }) => generated) : [];
     const named = new Set(
-      [record, ...record.revisions].flatMap((it) => it.applications.flatMap((a) => a.bundle ?? [])),
+      [...revisions.flatMap((it) => it.applications), ...proposed].flatMap((it) => it?.bundle ?? []),
     );
     const idOf = ({ metadata }) => metadata.name.split('.')[2];
     const missing = [...named].filter((id) => !bundles.some((bundle) => idOf(bundle) === id));
-    const listed = Object.keys({ ...record.objects, ...record.kept });
-    const wanted = objectsOf(kfDef.contents[0]).length;
+    const [listed, kept] = [record.objects, record.kept].map((entries) => Object.keys(entries ?? {}));
+    const isKeptRight = kept.length === keeps.length && keeps.every((it) => kept[0].endsWith(it));
     return [
       ...leaks([...stray, ...bundles.filter((bundle) => !named.has(idOf(bundle)))]),
       ...missing.map((id) => `equal: the record of ${name} names the missing bundle ${id}`),
-      ...(listed.length === wanted
+      ...(listed.length === wanted.length
         ? []
-        : [`leak: ${name} wants ${wanted} objects, and its record lists ${listed.join()}`]),
+        : [`leak: ${name} wants ${wanted.length} objects, and its record lists ${listed.join()}`]),
+      ...(isKeptRight ? [] : [`equal: ${name} keeps [${keeps.join()}], and its record lists [${kept.join()}] as kept`]),
     ];
   });
-}
-
-export async function checkStatus(client: Client, { cluster, namespace, kfDefs }: Expectation): Promise<string[]> {
-  const each = [...kfDefs].map(async ([name, kfDef]) => {
-    const handle = client.workflow.getHandle(`${cluster}/${namespace}/${name}`);
-    const ask = async () => {
-      if (kfDef !== 'deleted') return untruthsIn(await handle.query('status'), kfDef.requestId, kfDef.contents[0]);
-      const { status } = await handle.describe();
-      if (status.name === 'COMPLETED') return [];
-      return [
-        `deleted, but its workflow is ${status.name}: ${JSON.stringify((await handle.query<any>('status')).conditions)}`,
-      ];
-    };
-    const untruths = await client.withDeadline(Date.now() + 10_000, ask).catch((error) => [`no answer: ${error}`]);
-    return untruths.map((untruth) => `status: ${name}: ${untruth}`);
-  });
-  return (await Promise.all(each)).flat();
-}
-
-function untruthsIn(status: any, requestId: string, content: Applications): string[] {
-  const isHealthy = (objects: any[]) => !objects.some(({ metadata }) => metadata.annotations?.[holdAnnotation]);
-  const isAvailable = isHealthy(objectsOf(content));
-  const conditions = { Applied: true, Available: isAvailable, Pending: !isAvailable, Degraded: false };
-  const applications = Object.entries(content).map(
-    ([name, objects]) => `${name} ${isHealthy(objects) ? 'Available' : 'Applied'} ${objects.length}/${objects.length}`,
-  );
-  const told = status.applications.map((it) => `${it.name} ${it.phase} ${it.applied}/${it.objects}`);
-  const outcome = status.requests.find(({ id }) => id === requestId)?.outcome;
-  return [
-    outcome !== 'Done' && `the last update is ${outcome}`,
-    status.observedGeneration !== status.generation && `generation ${status.generation} is not observed`,
-    told.join() !== applications.join() && `it tells of [${told.join()}], not [${applications.join()}]`,
-    ...Object.entries(conditions).map(([type, isTrue]) => {
-      const found = status.conditions.find((condition) => condition.type === type);
-      return (
-        found?.status !== (isTrue ? 'True' : 'False') &&
-        `${type} is ${found?.status}: ${found?.reason}: ${found?.message}`
-      );
-    }),
-  ].filter((untruth) => untruth !== false);
 }

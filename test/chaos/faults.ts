@@ -2,11 +2,14 @@ import { appendFileSync, readdirSync, readFileSync, rmSync, writeFileSync } from
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import pLimit from 'p-limit';
-import type { Fault, Request } from './plan.ts';
-import type { Point } from './proxy.ts';
+import type { Driver } from './driver.ts';
+import type { Ledger } from './ledger.ts';
+import { loseWorkflows } from './loss.ts';
+import type { Exchange, Point } from './proxy.ts';
 import type { Random } from './random.ts';
 import type { Rig } from './rig.ts';
 import type { Source } from './source-server.ts';
+import type { Fault, Request } from './steps.ts';
 
 /** What a fault needs of the round that it strikes. */
 export interface Victim {
@@ -22,13 +25,20 @@ export interface Sent {
   isOver(): Promise<boolean>;
 }
 
-type Servers = Record<'temporal' | 'kubernetes', { restart(): Promise<void> }>;
+interface Servers {
+  kubernetes: { restart(): Promise<void> };
+  temporal: { restart(): Promise<void>; restartEmpty(): Promise<void> };
+}
 
 /** A request may never reach the point: an update that comes during a delete, say, has nothing to prune. */
 const trapMs = 6000;
 const longestFreezeMs = 30_000;
 /** A worker that dies, or loses the API server, just after a late create cannot undo it. See docs/guarantees.md. */
 const undoMs = 2500;
+/** A worker that has woken learns from its next heartbeat that its steps were given to another. */
+const wakingMs = 6000;
+
+const isPluginWrite = ({ point, incoming }: Exchange) => point !== undefined && incoming.url!.includes('-plugin-');
 
 /** Injects faults from outside the product, and counts those that struck. */
 export class Faults {
@@ -39,7 +49,29 @@ export class Faults {
   constructor(
     private readonly rig: Rig,
     private readonly servers: Servers,
-  ) {}
+    private readonly ledger: Ledger,
+  ) {
+    // Nothing can fence or undo the write of a plugin on a stalled worker. See docs/guarantees.md.
+    rig.proxy.add((it) => (isPluginWrite(it) && ledger.isLate(it) ? Promise.resolve(it.drop()) : undefined));
+  }
+
+  count(what: string): void {
+    this.struck.set(what, (this.struck.get(what) ?? 0) + 1);
+  }
+
+  /** Terminates one workflow, and restores it. */
+  async terminate(driver: Driver): Promise<void> {
+    this.count('terminated workflow');
+    await loseWorkflows(this.rig, [driver], () => driver.terminate());
+  }
+
+  /** Empties Temporal's database under these KfDefs, which must be all that there are, and restores them. */
+  loseTemporal(drivers: Driver[]): Promise<unknown> {
+    return this.alone(() => {
+      this.count('lost Temporal');
+      return loseWorkflows(this.rig, drivers, () => this.servers.temporal.restartEmpty());
+    });
+  }
 
   /** Resolves once every fault has ended, and both workers serve. */
   async calm(): Promise<void> {
@@ -50,26 +82,28 @@ export class Faults {
   /** Sends the request under the fault. A fault that lasts goes on under the steps that follow. */
   async inject(fault: Fault, request: Request, victim: Victim): Promise<unknown> {
     const { workers } = this.rig;
-    const count = (what: string) => this.struck.set(what, (this.struck.get(what) ?? 0) + 1);
-    const strike = (what: string) => (count(what), victim.note(what));
+    const strike = (what: string) => (this.count(what), victim.note(what));
     const after = (ms: number, work: () => unknown) => void this.lasting.push(sleep(ms).then(work));
-    const alone = (work: () => Promise<unknown>) => this.oneAtATime(() => workers.ready().then(work));
     const trap = async (point: Point) => {
-      const caught = this.rig.proxy.trap((it) => it.point === point && it.subject.includes(victim.namespace), trapMs);
-      return (await Promise.all([caught, victim.send(request)]))[0];
+      const isTarget = (it: Exchange) =>
+        it.point === point &&
+        it.subject.includes(victim.namespace) &&
+        !(fault.type === 'freeze-at' && isPluginWrite(it));
+      const [exchange, sent] = await Promise.all([this.rig.proxy.trap(isTarget, trapMs), victim.send(request)]);
+      return { exchange, sent };
     };
 
     switch (fault.type) {
       case 'kill':
-        return alone(async () => {
+        return this.alone(async () => {
           await victim.send(request);
           await sleep(fault.afterMs);
           strike('SIGKILL at any time');
           await workers.replace(fault.worker);
         });
       case 'kill-at':
-        return alone(async () => {
-          const exchange = await trap(fault.point);
+        return this.alone(async () => {
+          const { exchange } = await trap(fault.point);
           if (!exchange) return;
           if (fault.when === 'after') await exchange.land();
           strike(`SIGKILL ${fault.when} a ${fault.point}`);
@@ -77,22 +111,24 @@ export class Faults {
           exchange.drop();
         });
       case 'freeze-at':
-        return alone(async () => {
-          const exchange = await trap(fault.point);
-          if (!exchange) return victim.send(fault.meanwhile);
+        return this.alone(async () => {
+          const { exchange, sent: first } = await trap(fault.point);
+          if (!exchange) return fault.meanwhile && victim.send(fault.meanwhile);
+          this.ledger.lateUntil.set(exchange.worker, Infinity);
           workers.signal(exchange.worker, 'SIGSTOP');
           // One that the worker has given up on is not a stalled worker's request any more.
           if (exchange.isAbandoned) exchange.drop();
           strike(`SIGSTOP at a ${fault.point}`);
-          const sent = await victim.send(fault.meanwhile);
+          const sent = fault.meanwhile ? await victim.send(fault.meanwhile) : first;
           for (const end = Date.now() + longestFreezeMs; Date.now() < end && !(await sent.isOver());) await sleep(500);
           if (!exchange.isAbandoned) victim.note(`late ${exchange.subject.slice(0, 120)}: ${await exchange.land()}`);
           workers.signal(exchange.worker, 'SIGCONT');
+          this.ledger.lateUntil.set(exchange.worker, performance.now() + wakingMs);
           if (!exchange.isAbandoned) await exchange.pass();
           await sleep(undoMs);
         });
       case 'restart':
-        return alone(async () => {
+        return this.alone(async () => {
           await victim.send(request);
           await sleep(fault.afterMs);
           strike(`restart of ${fault.server}`);
@@ -104,14 +140,14 @@ export class Faults {
           const isOurs = exchange.subject.includes(victim.namespace);
           const share = isOurs ? fault.share : exchange.subject.includes('round-') ? 0 : fault.share / 5;
           if ((fault.mishap === 'lost-reply' && !exchange.point) || !victim.random.chance(share)) return undefined;
-          count(`request met by ${fault.mishap}`);
+          this.count(`request met by ${fault.mishap}`);
           return exchange.suffer(fault.mishap, victim.random.between(200, 3000));
         });
         after(fault.forMs, remove);
         return victim.send(request);
       }
       case 'source': {
-        const onFault = () => count(`source ${fault.state}`);
+        const onFault = () => this.count(`source ${fault.state}`);
         const { source } = await victim.send(request, { state: fault.state, onFault });
         return after(fault.forMs, () => delete source?.state);
       }
@@ -120,7 +156,7 @@ export class Faults {
         return victim.send(request, { changes: true });
       case 'corrupt-cache':
         after(fault.afterMs, () =>
-          workers.cacheDirs().map((dir) => corrupt(dir, victim.random) && count('corrupt cache')),
+          workers.cacheDirs().map((dir) => corrupt(dir, victim.random) && this.count('corrupt cache')),
         );
         return victim.send(request);
       case 'full-disk':
@@ -130,6 +166,10 @@ export class Faults {
         }
         return victim.send(request);
     }
+  }
+
+  private alone(work: () => Promise<unknown>): Promise<unknown> {
+    return this.oneAtATime(() => this.rig.workers.ready().then(work));
   }
 }
 

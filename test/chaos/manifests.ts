@@ -26,6 +26,30 @@ export function deployment(namespace: string, name: string, tag: string, { isHel
   };
 }
 
+export function job(namespace: string, name: string) {
+  const pod = { restartPolicy: 'Never', containers: [{ name: 'main', image: 'example.invalid/migrate:1' }] };
+  return { apiVersion: 'batch/v1', kind: 'Job', metadata: { namespace, name }, spec: { template: { spec: pod } } };
+}
+
+/** A KfDef has one at most. */
+export function claimOf(namespace: string, kfDef: string) {
+  const name = `${kfDef}-claim`;
+  const spec = { accessModes: ['ReadWriteOnce'], resources: { requests: { storage: '1Gi' } } };
+  return { apiVersion: 'v1', kind: 'PersistentVolumeClaim', metadata: { namespace, name }, spec };
+}
+
+export const pluginKind = 'KfChaosPlugin';
+
+export interface PluginSpec {
+  name: string;
+  value: string;
+}
+
+/** What plugin.js makes. */
+export function pluginObject(namespace: string, { name, value }: PluginSpec) {
+  return configMap(namespace, name, { value });
+}
+
 export function clusterRole(name: string) {
   const rules = [{ apiGroups: [''], resources: ['pods'], verbs: ['get'] }];
   return { apiVersion: 'rbac.authorization.k8s.io/v1', kind: 'ClusterRole', metadata: { name }, rules };
@@ -60,6 +84,10 @@ export function pathOf({ apiVersion, kind, metadata: { namespace, name } }: any)
 
 export function objectsOf(applications: Applications | undefined): any[] {
   return Object.values(applications ?? {}).flat();
+}
+
+export function jobsOf(applications: Applications | undefined): any[] {
+  return objectsOf(applications).filter(({ kind }) => kind === 'Job');
 }
 
 /** The files of a repo that has a directory for each application. */

@@ -13,6 +13,8 @@ import { atEndOfFile, type TestKubernetes } from '../support/index.ts';
 export type Point = 'bundle' | 'record' | 'write' | 'delete';
 export type Mishap = '429' | '500' | 'reset' | 'stall' | 'lost-reply';
 
+type LandingListener = (exchange: Exchange, code: Promise<number | undefined>) => void;
+
 /** One request of a worker, which waits until it is passed on or dropped. */
 export class Exchange {
   readonly point?: Point;
@@ -26,7 +28,7 @@ export class Exchange {
     readonly incoming: IncomingMessage,
     readonly body: Buffer,
     private readonly response: ServerResponse,
-    private readonly upstream: { server: string; agent: Agent },
+    private readonly upstream: { server: string; agent: Agent; onLanding: LandingListener },
   ) {
     this.subject = `${incoming.url} ${body.toString('utf8', 0, 600)}`;
     this.point = pointOf(incoming, this.subject);
@@ -39,13 +41,16 @@ export class Exchange {
   /** Gives it to the API server, once, and tells the status of the reply. The worker hears nothing yet. */
   async land(): Promise<number | undefined> {
     const { method, url, headers } = this.incoming;
-    const { server, agent } = this.upstream;
-    this.reply ??= new Promise((resolve) => {
+    const { server, agent, onLanding } = this.upstream;
+    if (this.reply) return (await this.reply)?.statusCode;
+    this.reply = new Promise((resolve) => {
       request(server + url, { method, headers, agent }, (reply) => resolve(reply.on('error', () => {})))
         .on('error', () => resolve(undefined))
         .end(this.body);
     });
-    return (await this.reply)?.statusCode;
+    const code = this.reply.then((reply) => reply?.statusCode);
+    onLanding(this, code);
+    return code;
   }
 
   async pass(): Promise<void> {
@@ -89,13 +94,16 @@ export type Rule = (exchange: Exchange) => Promise<void> | undefined;
 /** Stands between the workers and the API server, on loopback, with a port for each worker. */
 export class Proxy {
   private readonly rules = new Set<Rule>();
+  /** Hears of each request as it is given to the API server. */
+  onLanding?: LandingListener;
 
   constructor(private readonly kubernetes: TestKubernetes) {}
 
   /** Returns the address for a worker's kubeconfig. */
   async listen(worker: number): Promise<string> {
     const { server: address, ca, kubeconfig } = this.kubernetes;
-    const upstream = { server: address, agent: new Agent({ ca, keepAlive: true }) };
+    const onLanding: LandingListener = (exchange, code) => this.onLanding?.(exchange, code);
+    const upstream = { server: address, agent: new Agent({ ca, keepAlive: true }), onLanding };
     const key = readFileSync(join(dirname(kubeconfig), 'certificates/apiserver.key'));
     const server = createServer({ cert: ca, key, keepAliveTimeout: 90_000 }, (incoming, response) => {
       buffer(incoming).then(

@@ -1,38 +1,40 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { ApiError, until } from '../support/index.ts';
-import { checkCluster, checkStatus, checkStore, type Expectation, isBeyondRepair } from './checker.ts';
+import { ApiError } from '../support/index.ts';
+import { checkCluster, checkStore, isBeyondRepair } from './checker.ts';
+import { Driver, persist } from './driver.ts';
+import type { Expectation } from './expectation.ts';
 import type { Faults, Sent, Victim } from './faults.ts';
-import { configMap, filesOf, kfDefOf, objectsOf, pathOf } from './manifests.ts';
-import { type Action, describeStep, type Plan, type Request } from './plan.ts';
+import type { Ledger } from './ledger.ts';
+import { claimOf, configMap, objectsOf, pathOf, pluginObject } from './manifests.ts';
+import type { Plan } from './plan.ts';
 import { Random } from './random.ts';
 import type { Rig } from './rig.ts';
-import { archiveOf, type Source } from './source-server.ts';
+import { describeStep, type Edit, kfDefNames, type Request, type Step } from './steps.ts';
+import { checkWrites } from './write-checker.ts';
 
-/** With `applied`, a Deployment that is held back does not hold back the prune. */
-const spec = { interval: '10s', pruneAfter: 'applied', timeout: '1h' };
-
-/** Plays one plan, and keeps the account of what the checker is to expect. */
+/** Plays one plan, and has the checker judge each phase of it. */
 export class Round implements Victim {
   readonly namespace: string;
   readonly random: Random;
   readonly events: string[] = [];
+  private readonly drivers = new Map<string, Driver>();
   private readonly expected: Expectation;
-  /** By KfDef, the paths that it had when the faults began and in every revision since. */
-  private readonly steady = new Map<string, Set<string>>();
   private readonly firstUids = new Map<string, string>();
-  private requests = 0;
 
   constructor(
     readonly plan: Plan,
     private readonly rig: Rig,
+    private readonly ledger: Ledger,
     /** How long the system has to converge. */
     private readonly patienceMs: number,
   ) {
     const { namespace, seed } = plan;
     this.namespace = namespace;
     this.random = new Random(`${seed} faults`);
-    const [kfDefs, uids, strangers] = [new Map(), new Map(), new Map()];
-    this.expected = { cluster: rig.cluster, namespace, kfDefs, everWanted: new Set(), uids, strangers };
+    for (const name of kfDefNames)
+      this.drivers.set(name, new Driver({ cluster: rig.cluster, namespace, name }, rig, (event) => this.note(event)));
+    const kfDefs = [...this.drivers.values()].map(({ model }) => model.expected);
+    this.expected = { namespace, kfDefs, everWanted: new Set(), uids: new Map(), strangers: new Map() };
   }
 
   note(event: string): void {
@@ -46,7 +48,7 @@ export class Round implements Victim {
     await this.requireTrueOnceTold();
     for (const { kfDef, applications } of this.plan.installs) {
       const paths = objectsOf(applications).map(pathOf);
-      this.steady.set(kfDef, new Set(paths));
+      this.drivers.get(kfDef)!.model.steady = new Set(paths);
       for (const path of paths) this.firstUids.set(path, (await api.get(path)).metadata.uid);
     }
     // The second is what copying a managed object leaves: it has every label, and no KfDef applied it.
@@ -57,73 +59,91 @@ export class Round implements Victim {
     }
   }
 
-  async storm(faults: Faults): Promise<void> {
+  /** @param wave the rounds under way, this one among them */
+  async storm(faults: Faults, wave: Iterable<Round>): Promise<void> {
     for (const step of this.plan.steps) {
-      const { pauseMs, action, fault } = step;
-      await sleep(pauseMs);
+      await sleep(step.pauseMs);
       this.note(describeStep(step));
-      if (action.type === 'edit') await this.edit(action);
-      else await (fault ? faults.inject(fault, action, this) : this.send(action));
+      await this.play(step, faults, wave);
     }
   }
 
   /** It sends nothing: the system must get there by itself. */
   async converge(): Promise<void> {
-    const { api, client } = this.rig;
-    const stayed = (path: string) => [...this.steady.values()].some((paths) => paths.has(path));
+    const stayed = (path: string) =>
+      [...this.drivers].some(
+        ([name, { model }]) => model.steady.has(path) || path === pathOf(claimOf(this.namespace, name)),
+      );
     this.expected.uids = new Map([...this.firstUids].filter(([path]) => stayed(path)));
     await this.waitOut(async (isLast) => {
-      const findings = await checkStatus(client, this.expected);
-      if (findings.length === 0 || isLast) findings.push(...(await checkCluster(api, this.expected)));
-      if (findings.length === 0 || isLast) findings.push(...(await checkStore(api, this.expected)));
+      const findings = await this.checkStatus();
+      if (findings.length === 0 || isLast) findings.push(...(await this.checkCluster()));
+      if (findings.length === 0 || isLast) findings.push(...(await checkStore(this.rig.api, this.expected)));
       return findings;
     });
   }
 
+  /** Deletes every KfDef, some with their data, and then the data that the others have kept. */
   async deleteAll(): Promise<void> {
+    const { api } = this.rig;
+    const hasClaim = (kfDef: string) => api.get(pathOf(claimOf(this.namespace, kfDef)));
     this.expected.uids.clear();
-    for (const [kfDef, state] of this.expected.kfDefs)
-      if (state !== 'deleted') await this.send({ type: 'delete', kfDef });
-    await this.requireTrueOnceTold();
-    await this.waitOut(() => checkStore(this.rig.api, this.expected));
+    const requireDeleted = async () => {
+      await this.requireTrueOnceTold();
+      await this.waitOut(() => checkStore(api, this.expected));
+    };
+    for (const { name: kfDef, installation } of this.expected.kfDefs)
+      if (installation) await this.send({ type: 'delete', kfDef, deleteData: this.random.chance(0.3) });
+    await requireDeleted();
+    for (const kfDef of kfDefNames)
+      if (await hasClaim(kfDef)) await this.send({ type: 'delete', kfDef, deleteData: true });
+    await requireDeleted();
   }
 
-  /** So that a failed round does not weigh on those that follow. */
+  /** So that a failed round does not weigh on those that follow. A terminated workflow would be restored by them. */
   async abandon(): Promise<void> {
-    for (const name of this.expected.kfDefs.keys()) {
-      const handle = this.rig.client.workflow.getHandle(`${this.rig.cluster}/${this.namespace}/${name}`);
-      await handle.terminate().catch(() => {});
+    for (const { id } of this.drivers.values()) await this.rig.kfkeep.delete(id, { orphan: true }).catch(() => {});
+  }
+
+  async send(request: Request, sourceState = {}): Promise<Sent> {
+    if (request.type === 'update') {
+      const made = request.plugin ? [pluginObject(this.namespace, request.plugin)] : [];
+      for (const object of [...objectsOf(request.applications), ...made]) this.expected.everWanted.add(pathOf(object));
+    }
+    const driver = this.drivers.get(request.kfDef)!;
+    const source = await driver.send(request, sourceState);
+    return { source, isOver: async () => (await driver.checkStatus()).length === 0 };
+  }
+
+  private async play({ action, fault }: Step, faults: Faults, wave: Iterable<Round>): Promise<unknown> {
+    if (action.type === 'edit') return this.edit(action);
+    const driver = this.drivers.get(action.kfDef)!;
+    switch (action.type) {
+      case 'settle':
+        return this.waitOut(() => driver.checkStatus(), 300);
+      case 'bookmark':
+        await this.waitOut(() => driver.checkStatus(), 300);
+        return driver.model.setBookmark();
+      case 'await-teardown':
+        return this.waitOut(() => driver.checkTeardown(), 300);
+      case 'terminate':
+        return faults.terminate(driver);
+      case 'lose-temporal':
+        return faults.loseTemporal([...wave].flatMap(({ drivers }) => [...drivers.values()]));
+      default:
+        return fault ? faults.inject(fault, action, this) : this.send(action);
     }
   }
 
-  async send(request: Request, { changes = false, ...state } = {}): Promise<Sent> {
-    const { cluster, kfkeep, client, publish } = this.rig;
-    const id = { cluster, namespace: this.namespace, name: request.kfDef };
-    const requestId = `request-${++this.requests}`;
-    let source: Source | undefined;
-    if (request.type === 'delete') {
-      this.steady.delete(id.name);
-      this.expected.kfDefs.set(id.name, 'deleted');
-      // Not found means that an earlier try got through.
-      await persist(() => kfkeep.delete(id, { requestId }).catch((error) => unless(/there is no KfDef/, error)));
-    } else {
-      const contents = changes ? [request.applications, request.changed] : [request.applications];
-      const paths = objectsOf(request.applications).map(pathOf);
-      for (const path of paths) this.expected.everWanted.add(path);
-      this.steady.set(id.name, new Set(paths.filter((path) => this.steady.get(id.name)?.has(path))));
-      this.expected.kfDefs.set(id.name, { requestId, contents });
-      source = { ...state, archives: contents.map((content) => archiveOf(filesOf(content))) };
-      const kfDef = kfDefOf(id, publish(source), Object.keys(request.applications), spec);
-      await persist(() => kfkeep.apply(kfDef, { cluster, requestId }));
-    }
-    this.note(`sent ${request.type} ${id.name} as ${requestId}`);
-    const only = { ...this.expected, kfDefs: new Map([[id.name, this.expected.kfDefs.get(id.name)!]]) };
-    return { source, isOver: async () => (await checkStatus(client, only)).length === 0 };
-  }
-
-  private async edit({ how, object }: Extract<Action, { type: 'edit' }>): Promise<void> {
+  private async edit({ how, object }: Edit): Promise<void> {
     const { api } = this.rig;
     const path = pathOf(object);
+    if (how === 'add-finalizer' || how === 'remove-finalizer') {
+      const finalizers = how === 'add-finalizer' ? ['chaos.test/wait'] : null;
+      const isGone = async () => !finalizers && !(await api.get(path));
+      await persist(async () => (await isGone()) || api.patch(path, { metadata: { finalizers } }));
+      return;
+    }
     const change = object.data ? { data: { value: btoa('edited') } } : { spec: { replicas: 7 } };
     // Marks are all that tells who holds a shared object, or one too new to be in the record, so these keep theirs.
     const uid = object.metadata.name.startsWith('shared') ? undefined : this.firstUids.get(path);
@@ -136,28 +156,29 @@ export class Round implements Victim {
     );
   }
 
+  private async checkStatus(): Promise<string[]> {
+    return (await Promise.all([...this.drivers.values()].map((driver) => driver.checkStatus()))).flat();
+  }
+
+  private checkCluster(): Promise<string[]> {
+    return checkCluster(this.rig.api, this.expected, this.ledger.writesIn(this.namespace));
+  }
+
   /** With no fault and no edit about, the cluster must be right at the first moment that status says so. */
   private async requireTrueOnceTold(): Promise<void> {
-    await this.waitOut(() => checkStatus(this.rig.client, this.expected));
-    const findings = await checkCluster(this.rig.api, this.expected);
+    await this.waitOut(() => this.checkStatus());
+    const findings = await this.checkCluster();
     if (findings.length > 0) throw new Error(['status: it said that all was done, but', ...findings].join('\n'));
   }
 
-  private async waitOut(check: (isLast: boolean) => Promise<string[]>): Promise<void> {
-    for (const end = Date.now() + this.patienceMs; ; await sleep(1000)) {
+  private async waitOut(check: (isLast: boolean) => Promise<string[]>, intervalMs = 1000): Promise<void> {
+    for (const end = Date.now() + this.patienceMs; ; await sleep(intervalMs)) {
       const isLast = Date.now() > end;
       const findings = await check(isLast);
+      const writes = this.ledger.writesIn(this.namespace);
+      findings.push(...this.expected.kfDefs.flatMap((kfDef) => checkWrites(writes, kfDef)));
       if (findings.length === 0) return;
       if (isLast || findings.some(isBeyondRepair)) throw new Error(findings.join('\n'));
     }
   }
-}
-
-/** A server may be restarting. */
-function persist(call: () => Promise<unknown>): Promise<unknown> {
-  return until(() => call().then(() => true), { timeoutMs: 180_000, intervalMs: 200 });
-}
-
-function unless(expected: RegExp, error: Error): void {
-  if (!expected.test(error.message)) throw error;
 }
