@@ -1,6 +1,7 @@
 import { formatDuration } from '../kfdef/duration.ts';
 import type { StepCall } from '../kfdef/steps.ts';
 import { holdsIn } from './gates/index.ts';
+import { requestsOf } from './requests/log.ts';
 import { isDue } from './retry.ts';
 import { isIdle, type State, type Task } from './state.ts';
 import { steps } from './steps/index.ts';
@@ -12,7 +13,7 @@ export type Action =
   | { type: 'cancel'; lane: string }
   /** Replaces the one timer, or without an alarm only cancels it. */
   | { type: 'setTimer'; alarm?: Alarm }
-  /** The run has nothing left to do. Unless the KfDef is deleted for good, it hands its state on. */
+  /** The run has nothing left to do. Unless there is no KfDef to keep, it hands its state on. */
   | { type: 'endRun'; isFinal: boolean };
 
 /** Keeps one KfDef from filling a worker's slots. */
@@ -25,6 +26,7 @@ const drainGraceMs = 3000;
 /** The tasks to cancel and to start, and when to wake next. */
 export function nextActions(state: State): Action[] {
   const { run, clock } = state;
+  if (isIdle(state) && hasNothingToRestore(state)) return [{ type: 'endRun', isFinal: true }];
   if (isIdle(state) && (run.drainingSince !== undefined || state.deletion?.phase === 'done'))
     return [{ type: 'endRun', isFinal: state.deletion?.phase === 'done' && !state.deletion.next }];
   const drainedBy = (run.drainingSince ?? Infinity) + drainGraceMs;
@@ -66,6 +68,14 @@ export function nextActions(state: State): Action[] {
   for (const { until, gate } of state.candidate?.phase.type === 'held' ? holds({ step: 'commit' }) : [])
     if (until !== undefined) alarms.push({ at: until, summary: `wait for the ${gate}` });
   return [...cancels, ...starts, ...timerActions(state, running, alarms)];
+}
+
+/** Whether a restore started the workflow and found no record, as when a delete ends just after the records are listed. */
+function hasNothingToRestore(state: State): boolean {
+  const { generation, deletion, record } = state;
+  if (generation > 0 || deletion || record.open.problem) return false;
+  const restores = requestsOf(state).filter(({ signal }) => signal === 'restore');
+  return restores.length > 0 && restores.every(({ outcome }) => outcome === 'Failed');
 }
 
 /** Each change of the timer is an event in history, so while tasks run, one that is too early is left as it is. */
