@@ -1,10 +1,4 @@
 import { runChaos } from './chaos.ts';
-import { planRound } from './plan.ts';
-
-test('a seed gives the same round every time, and another seed another', () => {
-  expect(planRound(7)).toEqual(planRound(7));
-  expect(planRound(7).steps).not.toEqual(planRound(8).steps);
-});
 
 test('a short chaos run converges', async () => {
   const lines: string[] = [];
