@@ -45,9 +45,9 @@ function resultText({ signal, requestId }: Receipt, status: Status): string {
       // Once a later update has started afresh, only the request's message tells what was kept.
       return status.deletion === 'Deleted' ? 'is deleted' : `was deleted, and has been applied again${detail}`;
     case 'suspend':
-      return 'is suspended';
+      return `is suspended${detail}`;
     case 'resume':
-      return status.suspended ? `is still suspended${detail}` : 'is resumed';
+      return status.suspended ? `is still suspended${detail}` : `is resumed${detail}`;
     case 'approve':
       return 'goes on with the approved plan';
     case 'reject':

@@ -19,7 +19,7 @@ import {
   notify,
   type State,
 } from './state.ts';
-import { hasSaveEnded } from './steps/save.ts';
+import { saveOutcome } from './steps/save.ts';
 import { unheld } from './steps/survey.ts';
 
 /** Takes the candidate as far towards its commit as it can go. */
@@ -60,9 +60,10 @@ function dropFailedRefresh(state: State, candidate: Candidate): void {
 
 export function concludeRequests(state: State): void {
   const { candidate, current, clock } = state;
-  if (hasSaveEnded(state)) {
-    conclude(state, ['resume', 'approve', 'reject'], 'Done', '');
-    if (isIdle(state) || state.deletion) conclude(state, ['suspend'], 'Done', '');
+  const saved = saveOutcome(state);
+  if (saved !== undefined) {
+    conclude(state, ['resume', 'approve', 'reject'], 'Done', saved);
+    if (isIdle(state) || state.deletion) conclude(state, ['suspend'], 'Done', saved);
   }
   if (state.deletion) return;
 

@@ -4,7 +4,7 @@ import { isRendering, isWhole, pinsOf, renderAgain, sourcesOf } from '../candida
 import { adoptView, fallbackOf } from '../current.ts';
 import { ruleFor } from '../gates/approval.ts';
 import { fingerprintOf, intentOf, savedCandidateOf } from '../intent.ts';
-import { isRequeued, recordSuccess, requeueNow } from '../retry.ts';
+import { complete, isRequeued, recordSuccess, requeueNow } from '../retry.ts';
 import {
   byName,
   type Candidate,
@@ -110,7 +110,7 @@ function takeResult(state: State, { candidateId, note }: RunningTask, result: Co
     candidate.phase =
       result.type === 'held' ? { type: 'held', gate: 'approval', plan: result.plan } : { type: 'applying' };
   state.record.saved = wasSavedWhole ? fingerprintOf(state) : undefined;
-  if (wasSavedWhole) delete state.record.save.next;
+  if (wasSavedWhole) complete(state.record.save);
   if (result.type === 'committed' && candidate && isWhole(candidate) && candidate.trigger.type !== 'rollback')
     delete state.rejectedDigest;
 }

@@ -3,6 +3,8 @@ import { recordSuccess, requeueNow } from '../retry.ts';
 import { nextStamp, scopeOf, type State } from '../state.ts';
 import { reopenRecord, type Step, takeProblem } from './step.ts';
 
+const triesBeforeAnswering = 3;
+
 /** Writes what people have decided into the record, unless a commit does so first. */
 export const save: Step<'save'> = {
   wanted({ record, deletion }) {
@@ -23,7 +25,8 @@ export const save: Step<'save'> = {
     reopenRecord(state);
   },
   onResult(state, { note }, outcome, retry) {
-    if (outcome.type !== 'done') return takeProblem(state, retry, outcome);
+    // A suspended KfDef has no pass that would try a failure again.
+    if (outcome.type !== 'done') return takeProblem(state, retry, { retryAfterMs: 0, ...outcome });
     recordSuccess(retry);
     state.record.saved = note as string;
   },
@@ -34,8 +37,14 @@ export function requeueSave(state: State): void {
   if (isOpen && !retry.next && !retry.problem && !state.run.tasks.record && !isSaved(state)) requeueNow(retry);
 }
 
-/** Whether a request that only changes a decision may be called done. Status tells of a record that cannot be written. */
-export function hasSaveEnded(state: State): boolean {
+/**
+ * The message with which a request that only changes a decision is done, or undefined while it is being saved. A person
+ * must be able to suspend a KfDef whose cluster is down, so the wait ends after a few tries.
+ */
+export function saveOutcome(state: State): string | undefined {
   const { open, save: retry, isOpen } = state.record;
-  return isOpen ? isSaved(state) || retry.problem !== undefined : open.problem !== undefined || !!state.deletion;
+  if (state.deletion || (isOpen && isSaved(state))) return '';
+  const { problem, attempts = 0 } = isOpen ? retry : open;
+  const hasGivenUp = problem && (problem.type === 'failed' || attempts >= triesBeforeAnswering);
+  return hasGivenUp ? `it is in force, but not yet saved in the cluster: ${problem.message}` : undefined;
 }

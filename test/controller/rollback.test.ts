@@ -1,0 +1,64 @@
+import { installed } from './driver.ts';
+
+const automatic = { autoRollback: true, timeout: '1m', sourceInterval: '5m' };
+
+test('a rollback drops an update that did not render, with its settings, and stays on the revision', () => {
+  const d = installed(['1', '2']);
+  d.apply({ a: 'broken' }, { force: true });
+  expect(d.ask('rollback').outcome).toBe('Done');
+  expect(d.status).toMatchObject({ revision: 2, rollback: { from: 2, to: 2, message: expect.stringContaining('generation 3') } });
+  expect([d.cluster.live, d.reasonOf('Degraded'), d.started.at(-1).scope.policy.force]).toEqual([{ a: '2' }, undefined, false]);
+});
+
+test.each([['fetch'], ['generate'], ['commit'], ['apply'], ['none']])(
+  'a rollback undoes an update that has got as far as the step %s',
+  (step) => {
+    const d = installed(['1', '2']);
+    d.update({ a: '3' });
+    d.settle(step);
+    d.ask('rollback');
+    expect(d.cluster.live).toEqual({ a: '2' });
+  },
+);
+
+test.each([['commit'], ['apply'], ['none']])('two rollbacks end where they began, with the first at the step %s', (step) => {
+  const d = installed(['1', '2', '3']);
+  d.send('rollback');
+  d.settle(step);
+  d.ask('rollback');
+  expect([d.cluster.live, d.status.rollback.message]).toEqual([{ a: '3' }, 'revision 3 was itself rolled back earlier']);
+});
+
+test('three rollbacks in one breath end as three slow ones do', () => {
+  const d = installed(['1', '2', '3']);
+  for (let count = 0; count < 3; count++) d.send('rollback');
+  d.settle();
+  expect(d.cluster.live).toEqual({ a: '2' });
+});
+
+test('new bytes end an automatic rollback, and the same bytes are not tried again', () => {
+  const d = installed(['1', 'sick'], automatic);
+  expect(d.wait(20 * 60_000)).toMatchObject({ revision: 3, rollback: { automatic: true } });
+  expect([d.cluster.live, d.reasonOf('Degraded')]).toEqual([{ a: '1' }, 'RolledBack']);
+  d.cluster.sources['/repo'] = { a: 'broken' };
+  expect(d.wait(6 * 60_000).warnings).toContainEqual(expect.stringContaining('do not render'));
+  d.cluster.sources['/repo'] = { a: 'fixed' };
+  expect(d.wait(6 * 60_000).rollback).toBeUndefined();
+  expect([d.cluster.live, d.reasonOf('Degraded')]).toEqual([{ a: 'fixed' }, undefined]);
+});
+
+test('a rollback by hand stands although the source changes', () => {
+  const d = installed(['1', '2'], automatic);
+  d.ask('rollback');
+  d.cluster.sources['/repo'] = { a: '3' };
+  d.wait(20 * 60_000);
+  expect(d.cluster.live).toEqual({ a: '1' });
+});
+
+test('status tells of no rollback while it waits for approval, and a rejected one is not proposed again', () => {
+  const d = installed(['1', 'sick database'], automatic);
+  const { plan, rollback } = d.wait(61_000);
+  expect([rollback, d.reasonOf('Degraded')]).toEqual([undefined, 'AwaitingApproval']);
+  d.ask('reject', { plan: plan.id });
+  expect([d.wait(20 * 60_000).plan, d.cluster.live]).toEqual([undefined, { a: 'sick database' }]);
+});
