@@ -5,7 +5,7 @@ import { type Event, reduce } from './reduce.ts';
 import { acceptUpdate } from './requests/update.ts';
 import type { Clock } from './retry.ts';
 import { isIdle, newState, type State, stateFormat } from './state.ts';
-import { statusOf } from './status/index.ts';
+import { statusOf } from './status.ts';
 
 export interface Decision {
   state: State;

@@ -15,7 +15,7 @@ import {
   type State,
   timeoutOf,
 } from './state.ts';
-import { assess, foremost } from './status/assessment.ts';
+import { assess, foremost } from './assessment.ts';
 
 /** A time at which there will be something to do. */
 export interface Alarm {

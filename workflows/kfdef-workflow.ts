@@ -11,7 +11,7 @@ import { decide, stateFrom, successorOf } from '../controller/index.ts';
 import { basisOf } from '../controller/preview.ts';
 import type { Event } from '../controller/reduce.ts';
 import { newState, type State } from '../controller/state.ts';
-import { statusOf } from '../controller/status/index.ts';
+import { statusOf } from '../controller/status.ts';
 import { parseWorkflowId } from '../kfdef/identity.ts';
 import { statusQuery } from '../kfdef/messages.ts';
 import { previewBasisQuery } from '../kfdef/preview.ts';

@@ -23,7 +23,7 @@ export function addRestore(program: Command): void {
     );
     if (results.some(({ outcome }) => outcome === 'Failed')) process.exitCode = 1;
     if (output) return printData(results, output);
-    if (results.length === 0) process.stderr.write(`The cluster has no record of an installed KfDef.\n`);
+    if (results.length === 0) process.stderr.write(`No KfDef is recorded under the cluster name ${cluster}.\n`);
     else print(results.map((result) => oneLine(`${titleOf(result)} ${resultText(result, dryRun)}`)));
   });
 }

@@ -123,6 +123,9 @@ function takeCommit(
 ): void {
   const { current } = state;
   if (settings.kfDef !== current.commit?.kfDef) delete state.nextPassAt;
+  // A refresh that changes something outdates the notices, as an update does.
+  if (candidate?.trigger.type === 'refresh' && (view.digest !== current.digest || current.commit?.rollback))
+    state.notices = state.notices.filter(({ until }) => until > state.generation);
   current.commit = settings;
   if (candidate?.trigger.type !== 'refresh' || view.epoch !== current.epoch) adoptView(state, view);
   if (candidate) state.observedGeneration = state.generation;

@@ -41,7 +41,9 @@ export const open: Step<'open'> = {
     return fingerprintOf(state);
   },
   onResult(state, { note }, outcome, retry) {
-    if (outcome.type !== 'done') return recordFailure(retry, state.clock, outcome);
+    // During a delete, no pass will come to try a failure again.
+    if (outcome.type !== 'done')
+      return recordFailure(retry, state.clock, state.deletion ? { retryAfterMs: 0, ...outcome } : outcome);
     const opened = outcome.value;
     if (!opened) {
       // An update that came meanwhile starts a record of its own.

@@ -74,7 +74,8 @@ export async function previewApply(context: Context, input: DiffQuestion): Promi
 
   const forecast = await Forecast.of(context, plan, wanted, current.items);
   await inParallel(wanted.items.values(), async (item) => {
-    const change = await forecast.changeOf(item);
+    const isDropped = !spec.applications.some(({ name }) => name === item.application);
+    const change = (await forecast.changeOf(item)) ?? (isDropped ? notYetPruned : undefined);
     if (change) await show(item.key, item.application, change);
     else report.unchanged += 1;
   });

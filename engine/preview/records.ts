@@ -6,17 +6,17 @@ import { holderName } from '../objects/ownership/marks.ts';
 import { inParallel } from '../objects/parallel.ts';
 import { isBeingKept } from '../store/record.ts';
 
-/** The KfDefs that are installed in the cluster, by their records. */
+/** The KfDefs that are installed under this cluster name, by their records. */
 export async function listRecords(context: Context): Promise<RecordSummary[]> {
-  const ids = (await context.services.records.list()).sort((a, b) => (workflowIdOf(a) < workflowIdOf(b) ? -1 : 1));
+  const ids = (await context.services.records.list()).filter(({ cluster }) => cluster === context.id.cluster);
+  ids.sort((a, b) => (workflowIdOf(a) < workflowIdOf(b) ? -1 : 1));
   return (await inParallel(ids, (id) => summaryOf(context, id))).flat();
 }
 
-async function summaryOf({ services, id: { cluster } }: Context, id: KfDefId): Promise<RecordSummary[]> {
+async function summaryOf({ services }: Context, id: KfDefId): Promise<RecordSummary[]> {
   try {
     const record = await services.records.read(holderName(id));
     if (!record || !isBeingKept(record)) return [];
-    if (id.cluster !== cluster) return [{ ...id, obstacle: `it was installed under the cluster name ${id.cluster}` }];
     // Repairing without the KfDef could use more rights than its service account has.
     const obstacle = 'its record is from release 0.1.0, and does not hold the KfDef: apply it';
     return [record.intent ? id : { ...id, obstacle }];

@@ -52,7 +52,10 @@ test('a plugin is told the specs that it has replaced, however many came before 
   while (!d.running.get('plugin P')?.summary.endsWith('after')) d.finish([...d.running.keys()][0]);
   d.finish('plugin P', 'before');
   d.apply({ a: '1' }, using('third'));
-  expect(d.started.findLast(({ step }) => step === 'plugin').input.previousSpecs).toEqual([{ name: 'first' }, { name: 'second' }]);
+  expect(d.started.findLast(({ step }) => step === 'plugin').input.previousSpecs).toEqual([
+    { name: 'first' },
+    { name: 'second' },
+  ]);
   expect(d.cluster.pluginMade).toEqual(new Set(['third']));
   d.apply({ a: '1' });
   expect(d.cluster.pluginMade).toEqual(new Set());

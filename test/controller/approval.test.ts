@@ -38,9 +38,17 @@ test('reject drops a held plan, fails its update, and leaves the KfDef Available
   const d = installed(['1'], always);
   const update = d.update({ a: '2' }, always);
   const { plan } = d.settle();
-  expect(d.ask('reject', { plan: 'another' })).toMatchObject({ outcome: 'Refused', message: expect.stringContaining(plan.id) });
+  expect(d.ask('reject', { plan: 'another' })).toMatchObject({
+    outcome: 'Refused',
+    message: expect.stringContaining(plan.id),
+  });
   expect(d.ask('reject', { plan: plan.id }).outcome).toBe('Done');
-  expect([update().outcome, d.status.plan, d.reasonOf('Degraded'), d.cluster.live]).toEqual(['Failed', undefined, undefined, { a: '1' }]);
+  expect([update().outcome, d.status.plan, d.reasonOf('Degraded'), d.cluster.live]).toEqual([
+    'Failed',
+    undefined,
+    undefined,
+    { a: '1' },
+  ]);
   expect(d.ask('approve', { plan: plan.id }).outcome).toBe('Refused');
 });
 

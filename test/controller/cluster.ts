@@ -9,7 +9,8 @@ const outdated = pending('Outdated', 'the record has moved on');
 const lost = pending('RecordLost', 'the record is missing');
 const contentOf = (applications) =>
   Object.fromEntries(applications.filter(({ bundle }) => bundle).map(({ name, bundle }) => [name, bundle]));
-const digestOf = (applications) => JSON.stringify(Object.entries(contentOf(applications)).sort(([a], [b]) => a.localeCompare(b)));
+const digestOf = (applications) =>
+  JSON.stringify(Object.entries(contentOf(applications)).sort(([a], [b]) => a.localeCompare(b)));
 
 export class Cluster {
   /** What each repo gives now, by URI and then by application. */
@@ -63,11 +64,19 @@ export class Cluster {
       found.stamp = stamp;
     } else {
       const { applications = [], history = [], digest = '' } = (!found && known) || {};
-      const revisions = history.map((status) => (status === history.at(-1) ? { status, digest, applications } : { status }));
+      const revisions = history.map((status) =>
+        status === history.at(-1) ? { status, digest, applications } : { status },
+      );
       this.record = { stamp, epoch: this.newEpoch(), applications, revisions, intent };
     }
     const loss = !found && known ? 'the record was lost' : undefined;
-    return done({ clusterUid: 'uid', view: this.view(), isSaved: !isKept, intent: isKept ? found.intent : undefined, loss });
+    return done({
+      clusterUid: 'uid',
+      view: this.view(),
+      isSaved: !isKept,
+      intent: isKept ? found.intent : undefined,
+      loss,
+    });
   }
 
   save({ stamp, intent }) {
@@ -123,12 +132,21 @@ export class Cluster {
       if (last) last.status.outcome = outcome === 'Pending' ? 'Superseded' : outcome;
       const revision = (last?.status.revision ?? 0) + 1;
       const partial = isWhole ? undefined : true;
-      const status = { revision, time: this.newEpoch(), cause: intent.candidate.cause, changes, outcome: 'Pending', partial };
+      const status = {
+        revision,
+        time: this.newEpoch(),
+        cause: intent.candidate.cause,
+        changes,
+        outcome: 'Pending',
+        partial,
+      };
       record.revisions.push({ status, digest, applications });
     } else if (last && isWhole) {
       Object.assign(last, { applications, status: { ...last.status, partial: undefined } });
     }
-    const isSame = JSON.stringify([applications, commit.kfDef]) === JSON.stringify([record.applications, record.intent?.commit?.kfDef]);
+    const isSame =
+      JSON.stringify([applications, commit.kfDef]) ===
+      JSON.stringify([record.applications, record.intent?.commit?.kfDef]);
     const next = { ...intent, commit, candidate: isWhole ? undefined : intent.candidate };
     Object.assign(record, { stamp, applications, intent: next, epoch: isSame ? record.epoch : this.newEpoch() });
     this.commits.push({ input, policy, isNew, digest });

@@ -21,7 +21,10 @@ export const moves = fc.array(
       sourceInterval: sometimes('2m'),
       plugin: fc.constantFrom(undefined, undefined, undefined, 'x', 'y'),
     }),
-    move(14, 'finish', { index: fc.nat(5), death: fc.constantFrom(undefined, undefined, undefined, 'before', 'after', 'stall') }),
+    move(14, 'finish', {
+      index: fc.nat(5),
+      death: fc.constantFrom(undefined, undefined, undefined, 'before', 'after', 'stall'),
+    }),
     move(8, 'settle'),
     move(5, 'timer'),
     move(3, 'rollback', { to: fc.constantFrom(undefined, undefined, 1, 2) }),
@@ -90,7 +93,8 @@ export class Model extends Driver {
       case 'decide':
         return status.plan && this.decideOn(it.signal);
       case 'signal':
-        if (!status.deletion && status.generation > 0 && it.signal !== 'reconcile') this.isSuspended = it.signal === 'suspend';
+        if (!status.deletion && status.generation > 0 && it.signal !== 'reconcile')
+          this.isSuspended = it.signal === 'suspend';
         return this.send(it.signal);
       case 'delete':
         [this.latest, this.isSuspended] = [undefined, false];
@@ -115,7 +119,14 @@ export class Model extends Driver {
   private sendUpdate({ content, plugin, ...settings }: any) {
     const account = `account-${this.updates.size}`;
     const plugins = plugin ? [{ kind: 'P', spec: { name: plugin } }] : [];
-    const spec = { ...settings, uri: `/${account}`, serviceAccountName: account, plugins, timeout: '1m', dependsOn: { b: ['a'] } };
+    const spec = {
+      ...settings,
+      uri: `/${account}`,
+      serviceAccountName: account,
+      plugins,
+      timeout: '1m',
+      dependsOn: { b: ['a'] },
+    };
     this.updates.set(account, spec);
     this.latest = { uri: spec.uri, content };
     this.update(content, spec);
@@ -133,17 +144,28 @@ export class Model extends Driver {
     const { record, live } = this.cluster;
     const latestAccount = [...this.updates.keys()].at(-1)!;
     const wasCommitted = this.cluster.commits.some(({ policy }) => policy.serviceAccountName === latestAccount);
-    if (status.plan && status.plan.message === 'always' && !this.approved.has(status.plan.id) && !wasCommitted && this.latest)
+    if (
+      status.plan &&
+      status.plan.message === 'always' &&
+      !this.approved.has(status.plan.id) &&
+      !wasCommitted &&
+      this.latest
+    )
       this.unapproved.add(latestAccount);
 
     for (const { task, call } of actions.filter(({ type }) => type === 'start')) {
       assert(!this.isSuspended || recordSteps.includes(task.step), `${task.step} started during a suspension`);
       if (!record || task.epoch !== record.epoch) continue;
       const committed = this.cluster.commits.at(-1)?.policy.serviceAccountName;
-      assert.equal(call.scope.policy.serviceAccountName, committed, `${task.step} runs under settings that are not committed`);
+      assert.equal(
+        call.scope.policy.serviceAccountName,
+        committed,
+        `${task.step} runs under settings that are not committed`,
+      );
       const [a, b] = ['a', 'b'].map((name) => record.applications.find((it) => it.name === name));
       const isFirstWrite = task.step === 'apply' && task.target === 'b' && !this.hasBeenLive.has(b.bundle);
-      if (isFirstWrite) assert(!a.isStandIn && live.a === a.bundle && !a.bundle.startsWith('sick'), 'b went ahead of a');
+      if (isFirstWrite)
+        assert(!a.isStandIn && live.a === a.bundle && !a.bundle.startsWith('sick'), 'b went ahead of a');
     }
     if (live.b) this.hasBeenLive.add(live.b);
     assert(!(status.deletion && status.plan), 'a KfDef that is being deleted has a plan');
@@ -191,9 +213,14 @@ export class Model extends Driver {
     if (!this.hasEnded) this.ask('reconcile');
     this.checkCommits();
     const { status } = this;
-    assert.deepEqual(status.requests.filter(({ outcome }) => outcome === 'Accepted'), [], 'a request never ended');
+    assert.deepEqual(
+      status.requests.filter(({ outcome }) => outcome === 'Accepted'),
+      [],
+      'a request never ended',
+    );
     assert.equal(this.hasEnded, status.deletion !== undefined, 'a delete never ended');
-    if (this.hasEnded) return assert.deepEqual([cluster.live, cluster.record, [...cluster.pluginMade]], [{}, undefined, []]);
+    if (this.hasEnded)
+      return assert.deepEqual([cluster.live, cluster.record, [...cluster.pluginMade]], [{}, undefined, []]);
 
     const isSound = (objects) => Object.values<string>(objects).every((it) => /^\d$/.test(it));
     const isAvailable = this.reasonOf('Available') !== undefined;
@@ -206,6 +233,9 @@ export class Model extends Driver {
       assert(isSound(cluster.live), 'it is Available although an object is sick');
       assert.deepEqual([cluster.live, [...cluster.pluginMade]], [cluster.wanted, plugins.map(({ spec }) => spec.name)]);
     }
-    assert(this.timerAt !== undefined || this.reasonOf('Degraded') === 'NoKfDef', 'nothing will ever wake the workflow');
+    assert(
+      this.timerAt !== undefined || this.reasonOf('Degraded') === 'NoKfDef',
+      'nothing will ever wake the workflow',
+    );
   }
 }

@@ -60,7 +60,10 @@ test('an apply to a new workflow is judged by the approval rule in the record', 
 
 test('a revision that has been Available is not rolled back because it is sick after a restore', () => {
   const d = installed(['1', '2'], { autoRollback: true, timeout: '1m' });
-  d.cluster.apply = () => ({ type: 'done', value: { unhealthy: { type: 'pending', reason: 'NotReady', message: '' } } });
+  d.cluster.apply = () => ({
+    type: 'done',
+    value: { unhealthy: { type: 'pending', reason: 'NotReady', message: '' } },
+  });
   restored(d);
   expect(d.wait(10 * 60_000).revision).toBe(2);
 });
@@ -71,7 +74,10 @@ test('a commit whose answer was lost is found in the record', () => {
   d.settle('commit');
   d.finish('record', 'after');
   d.apply({ a: '3' }, { approval: 'always' });
-  expect([d.cluster.live, d.started.findLast(({ step }) => step === 'apply').scope.policy.force]).toEqual([{ a: '2' }, true]);
+  expect([d.cluster.live, d.started.findLast(({ step }) => step === 'apply').scope.policy.force]).toEqual([
+    { a: '2' },
+    true,
+  ]);
 });
 
 describe('when the record is lost', () => {

@@ -6,8 +6,15 @@ test('a rollback drops an update that did not render, with its settings, and sta
   const d = installed(['1', '2']);
   d.apply({ a: 'broken' }, { force: true });
   expect(d.ask('rollback').outcome).toBe('Done');
-  expect(d.status).toMatchObject({ revision: 2, rollback: { from: 2, to: 2, message: expect.stringContaining('generation 3') } });
-  expect([d.cluster.live, d.reasonOf('Degraded'), d.started.at(-1).scope.policy.force]).toEqual([{ a: '2' }, undefined, false]);
+  expect(d.status).toMatchObject({
+    revision: 2,
+    rollback: { from: 2, to: 2, message: expect.stringContaining('generation 3') },
+  });
+  expect([d.cluster.live, d.reasonOf('Degraded'), d.started.at(-1).scope.policy.force]).toEqual([
+    { a: '2' },
+    undefined,
+    false,
+  ]);
 });
 
 test.each([['fetch'], ['generate'], ['commit'], ['apply'], ['none']])(
@@ -21,13 +28,19 @@ test.each([['fetch'], ['generate'], ['commit'], ['apply'], ['none']])(
   },
 );
 
-test.each([['commit'], ['apply'], ['none']])('two rollbacks end where they began, with the first at the step %s', (step) => {
-  const d = installed(['1', '2', '3']);
-  d.send('rollback');
-  d.settle(step);
-  d.ask('rollback');
-  expect([d.cluster.live, d.status.rollback.message]).toEqual([{ a: '3' }, 'revision 3 was itself rolled back earlier']);
-});
+test.each([['commit'], ['apply'], ['none']])(
+  'two rollbacks end where they began, with the first at the step %s',
+  (step) => {
+    const d = installed(['1', '2', '3']);
+    d.send('rollback');
+    d.settle(step);
+    d.ask('rollback');
+    expect([d.cluster.live, d.status.rollback.message]).toEqual([
+      { a: '3' },
+      'revision 3 was itself rolled back earlier',
+    ]);
+  },
+);
 
 test('three rollbacks in one breath end as three slow ones do', () => {
   const d = installed(['1', '2', '3']);
@@ -43,7 +56,7 @@ test('new bytes end an automatic rollback, and the same bytes are not tried agai
   d.cluster.sources['/repo'] = { a: 'broken' };
   expect(d.wait(6 * 60_000).warnings).toContainEqual(expect.stringContaining('do not render'));
   d.cluster.sources['/repo'] = { a: 'fixed' };
-  expect(d.wait(6 * 60_000).rollback).toBeUndefined();
+  expect(d.wait(6 * 60_000)).toMatchObject({ rollback: undefined, warnings: [] });
   expect([d.cluster.live, d.reasonOf('Degraded')]).toEqual([{ a: 'fixed' }, undefined]);
 });
 

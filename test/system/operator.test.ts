@@ -282,22 +282,27 @@ describe('with two replicas', () => {
   );
 
   test.concurrent(
-    'a terminated workflow is started again, and an update that comes after the delete is undone',
+    'a terminated workflow is restored with its rollback, and an update that comes after the delete is undone',
     async () => {
       const demo = await resourceScenario(worker);
       await demo.put({ app: [settings] });
       await demo.reaches('Available');
+      await demo.put({ app: [settings], bad: [configMap('bad')] });
+      await demo.reaches('Available');
+      await demo.wait(await demo.client.rollback(demo.id), 'available');
       const [uid, { resource }] = [await demo.uid(settings), await demo.status()];
       await demo.temporal.workflow.getHandle(demo.workflowId).terminate();
       await until(async () => (await demo.client.status(demo.id)).lastKnown === undefined);
-      await demo.until((status) => condition(status, 'Available').status === 'True');
-      expect(await demo.uid(settings)).toBe(uid);
+      const { rollback } = await demo.until((status) => condition(status, 'Available').status === 'True');
+      expect([await demo.uid(settings), await demo.get(configMap('bad')), rollback.to]).toEqual([uid, undefined, 1]);
 
       await demo.deleteResource();
       await demo.gone();
       await demo.signal(demo.kfDef({ app: [settings] }), { resource, requestId: 'late' });
       const ended = await demo.temporal.workflow.getHandle(demo.workflowId).result();
-      expect(ended).toMatchObject({ deletion: 'Deleted', requests: [{ id: 'late' }, { signal: 'delete' }] });
+      // A replica that was slow to read the resource may have sent a late update of its own.
+      expect(ended.requests).toContainEqual(expect.objectContaining({ id: 'late' }));
+      expect([ended.deletion, ended.requests.at(-1).signal]).toEqual(['Deleted', 'delete']);
       expect(await demo.get(settings)).toBeUndefined();
     },
   );

@@ -11,6 +11,7 @@ import {
   manifest,
   namespaceOf,
   scenario,
+  withMetadata,
 } from '../support/scenario.ts';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
@@ -111,7 +112,7 @@ describe('on a worker', () => {
     expect(status.warnings).toContainEqual(expect.stringContaining('no plugin of kind KfAwsPlugin'));
   });
 
-  test("the PodDefault plugin waits for the Profile's namespace, and cleans up when an update drops it", async () => {
+  test("the PodDefault plugin waits for the Profile's namespace, and cleans up after a rename or when it is dropped", async () => {
     const s = await scenario(worker);
     const profile = uniqueName('user');
     const { crd, resource } = customKind('PodDefault', { group: 'kubeflow.org' });
@@ -126,8 +127,11 @@ describe('on a worker', () => {
     await s.create(namespaceOf(profile));
     await s.wait(receipt);
     expect((await s.get(podDefault)).spec).toEqual({ desc: 'Pipelines' });
+    const renamed = withMetadata(podDefault, { name: 'renamed' });
+    await s.apply({ app: [crd] }, { plugins: [{ ...plugins[0], spec: { ...plugins[0].spec, name: 'renamed' } }] });
+    expect([await s.get(podDefault), (await s.get(renamed)).spec]).toEqual([undefined, { desc: 'Pipelines' }]);
     await s.apply({ app: [crd] });
-    expect(await s.get(podDefault)).toBeUndefined();
+    expect(await s.get(renamed)).toBeUndefined();
     await s.delete();
   });
 });

@@ -1,7 +1,8 @@
+import { rmSync } from 'node:fs';
 import { gzipSync } from 'node:zlib';
 import { storePath } from '../chaos/checker.ts';
 import { privateKubernetes, privateTemporal, startWorker, type TestWorker, until } from '../support/index.ts';
-import { condition, configMap, isTrue, type Scenario, scenario } from '../support/scenario.ts';
+import { condition, configMap, isTrue, type Scenario, scenario, withMetadata } from '../support/scenario.ts';
 
 const [stays, goes] = [configMap('stays'), configMap('goes')];
 let worker: TestWorker;
@@ -49,12 +50,46 @@ test('lost bundles are generated again, and status says so', async () => {
   await expectPruneAndDeleteToWork(demo, before[0].metadata.uid);
 });
 
-test('a lost record is made anew, and status says so', async () => {
+test('lost Secrets are noticed at once and rebuilt, so that repairs and a rollback go on', async () => {
   const { demo, before } = await install();
-  await Promise.all((await storedAs(demo, 'record')).map(remove));
-  await demo.client.reconcile(demo.id);
+  await demo.apply({ app: [stays, goes, configMap('added')] });
+  await Promise.all((await demo.stored()).map(remove));
   await demo.until((status) => isTrue(status, 'Available') && /record was lost/.test(status.warnings.join()));
+  await demo.remove(goes);
+  await until(() => demo.get(goes));
+  expect((await demo.wait(await demo.client.rollback(demo.id), 'available')).revision).toBe(3);
   await expectPruneAndDeleteToWork(demo, before[0].metadata.uid);
+});
+
+test('with the Secrets lost and nothing in memory, the marks tell a delete and an update what to remove', async () => {
+  const first = await startWorker();
+  const [{ demo: deleted }, { demo: updated }, { demo: gone }] = await Promise.all([1, 2, 3].map(() => install(first)));
+  const copy = withMetadata(configMap('copy'), { labels: (await deleted.get(stays)).metadata.labels });
+  await deleted.create(copy);
+  await first.stop();
+  for (const demo of [deleted, updated, gone]) await Promise.all((await demo.stored()).map(remove));
+  rmSync(gone.repo, { recursive: true });
+  const receipts = [await deleted.client.delete(deleted.id), await updated.send({ app: [stays] })];
+  await startWorker({ cluster: first.cluster });
+
+  const { warnings } = await deleted.wait(receipts[0]);
+  expect(warnings).toEqual([expect.stringMatching(/record was lost.*may be copies.*ConfigMap \S+\/copy/)]);
+  expect([await deleted.get(stays), await deleted.get(goes), await deleted.stored()]).toEqual([
+    undefined,
+    undefined,
+    [],
+  ]);
+  expect(await deleted.get(copy)).toBeDefined();
+
+  const status = await updated.wait(receipts[1]);
+  expect([status.revision, await updated.get(goes)]).toEqual([2, undefined]);
+  expect(status.warnings).toContainEqual(expect.stringContaining('record was lost'));
+  await expect(updated.wait(await updated.client.rollback(updated.id))).rejects.toThrow('no longer stored');
+
+  await gone.client.reconcile(gone.id);
+  await gone.until((now) => condition(now, 'Degraded').reason === 'BundleLost');
+  await gone.delete();
+  expect(await gone.get(stays)).toBeUndefined();
 });
 
 test('a damaged record stops all writes until it is deleted, as its message says', async () => {
@@ -108,14 +143,37 @@ test('a worker with nothing in memory finds a damaged bundle, and another cluste
   expect(await Promise.all([demo.get(stays), demo.get(goes)])).toEqual(before);
 });
 
-test("after the loss of Temporal's database, an apply finds the record, and prune and delete work", async () => {
+test("after the loss of Temporal's database and of the sources, restore brings back every decision", async () => {
   const temporal = await privateTemporal();
   const first = await startWorker({ temporal });
-  const { demo, before } = await install(first);
+  const installs = await Promise.all([1, 2, 3, 4].map(() => install(first)));
+  const [plain, suspended, undone, gated] = installs.map(({ demo }) => demo);
+  await suspended.wait(await suspended.client.suspend(suspended.id));
+  await undone.apply({ app: [stays, goes, configMap('added')] });
+  await undone.wait(await undone.client.rollback(undone.id), 'available');
+  await gated.send({ app: [stays] }, { approval: 'always' });
+  const { plan } = await gated.until((status) => status.plan);
   await first.kill();
   await temporal.stop();
+  for (const { demo } of installs) rmSync(demo.repo, { recursive: true });
+  await Promise.all([plain, suspended].map((demo) => demo.remove(goes)));
 
-  await startWorker({ cluster: first.cluster });
-  const again = await scenario({ ...first, temporal: worker.temporal }, { namespace: demo.namespace });
-  await expectPruneAndDeleteToWork(again, before[0].metadata.uid);
+  const second = await startWorker({ cluster: first.cluster });
+  const again = await Promise.all(installs.map(({ demo }) => scenario(second, { namespace: demo.namespace })));
+  const linesOf = async (...flags) => (await second.kfkeep(['restore', ...flags])).stdout.trim().split('
+');
+  expect(await linesOf('--dry-run')).toEqual(again.map(() => expect.stringMatching(/would be restored$/)));
+  await expect(again[0].client.status(plain.id)).rejects.toThrow('there is no KfDef');
+  expect(await linesOf()).toEqual(again.map(() => expect.stringMatching(/is restored$/)));
+  expect(await linesOf()).toEqual(again.map(() => expect.stringMatching(/has a workflow already$/)));
+
+  expect(await Promise.all(again.slice(1).map((demo) => demo.status()))).toMatchObject([
+    { suspended: true },
+    { rollback: { from: 2, to: 1 }, revision: 3 },
+    { plan },
+  ]);
+  await again[3].client.approve(gated.id, { plan: plan.id });
+  await until(async () => (await plain.get(goes)) && !(await gated.get(goes)));
+  expect([await suspended.get(goes), await undone.get(configMap('added'))]).toEqual([undefined, undefined]);
+  await expectPruneAndDeleteToWork(again[0], installs[0].before[0].metadata.uid);
 });

@@ -1,19 +1,22 @@
 import { rmSync } from 'node:fs';
 import { createServer } from 'node:http';
+import { join } from 'node:path';
 import { create as pack } from 'tar';
 import {
+  claim,
   condition,
   configMap,
   customKind,
   deployment,
   held,
   isTrue,
+  job,
   namespaceOf,
   scenario,
   secret,
   withMetadata,
 } from '../support/scenario.ts';
-import { startWorker, until } from '../support/index.ts';
+import { startWorker, until, writeRepo } from '../support/index.ts';
 
 let worker;
 beforeAll(async () => (worker = await startWorker()));
@@ -256,4 +259,70 @@ test('a revision that turns Available while its source is down is not rolled bac
   await s.setReady(slow);
   expect((await s.until((now) => isTrue(now, 'Available'))).history.at(-1).outcome).toBe('Available');
   await s.delete();
+});
+
+test('reject drops a held plan and its bundle, and the apply that waits for it fails', async () => {
+  const s = await scenario(worker);
+  await s.apply({ app: [version('1')] });
+  const receipt = await s.send({ app: [version('2')] }, { approval: 'always' });
+  const { plan } = await s.until((now) => now.plan);
+  expect(await cli(s, 'reject', '--plan', plan.id)).toMatchObject({
+    code: 0,
+    stdout: expect.stringContaining('stays at revision 1'),
+  });
+  await expect(s.wait(receipt)).rejects.toThrow('was rejected');
+  await until(async () => (await s.stored()).filter(({ type }) => type === 'kfkeep.dev/bundle').length === 1);
+  expect([await valueOf(s), isTrue(await s.status(), 'Degraded')]).toEqual(['1', false]);
+});
+
+test('a fix in the source ends an automatic rollback, which reconcile calls Degraded until then', async () => {
+  const s = await scenario(worker);
+  await s.apply({ app: [version('1')] });
+  await s.send({ app: [held(deployment('sick'))] }, { autoRollback: true, timeout: '1s', sourceInterval: '500ms' });
+  await s.until((now) => isTrue(now, 'Available') && /not tried again/.test(now.warnings.join()));
+  expect((await cli(s, 'reconcile')).stdout).toContain('is Degraded at revision 3: revision 2 was not Available');
+  writeRepo({ '0.json': version('fixed') }, join(s.repo, 'app'));
+  await s.until((now) => now.history.at(3) && !now.rollback);
+  await until(async () => (await valueOf(s)) === 'fixed');
+});
+
+test('a rollback runs no finished Job again, whether it was replaced or pruned, and says so', async () => {
+  const s = await scenario(worker);
+  await s.apply({ app: [version('1'), job('migrate'), job('seed-1')] }, { force: true });
+  await s.apply({ app: [version('2'), job('migrate', { image: 'example/job:2' }), job('seed-2')] }, { force: true });
+  const uid = await s.uid(job('migrate'));
+  const status = await s.wait(await s.client.rollback(s.id), 'available');
+  expect([await valueOf(s), await s.uid(job('migrate')), await s.get(job('seed-1'))]).toEqual(['1', uid, undefined]);
+  expect(status.held).toMatchObject({ count: 2, items: [{ message: expect.stringContaining('had completed') }, {}] });
+});
+
+test('a plan and a diff agree on what is kept and on what is adopted, and so does history', async () => {
+  const s = await scenario(worker);
+  const spec = { approval: 'destructive', prune: false };
+  await s.apply({ app: [version('1'), claim('data'), configMap('old')] }, spec);
+  await s.apply({ app: [version('1')] }, spec);
+  await s.create(configMap('found'));
+  const next = s.kfDef({ app: [version('1'), configMap('found'), configMap('new')] }, { ...spec, prune: true });
+  const diff = await s.client.diff(next, { cluster: worker.cluster });
+  expect(diff).toMatchObject({
+    summary: { keep: 1, prune: 1 },
+    warnings: [expect.stringContaining('wait for approval')],
+  });
+  const receipt = await s.client.apply(next, { cluster: worker.cluster });
+  const { plan } = await s.until((now) => now.plan);
+  expect(plan.risks.items).toEqual([
+    { object: `ConfigMap ${s.namespace}/old`, message: 'would be pruned' },
+    { object: `PersistentVolumeClaim ${s.namespace}/data`, message: 'would be let go and kept: it holds data' },
+  ]);
+  await s.client.approve(s.id, { plan: plan.id });
+  const changes = { created: 1, adopted: 1, changed: 0, removed: 0 };
+  expect([plan.changes, (await s.wait(receipt)).history.at(-1).changes]).toEqual([changes, changes]);
+});
+
+test('an application that is renamed and does not render is still repaired', async () => {
+  const s = await scenario(worker);
+  await s.apply({ app: [version('1')] });
+  const status = await s.apply({ renamed: { 'kustomization.yaml': 'resources: [gone.yaml]' } }, {}, 'done');
+  await s.remove(version(''));
+  expect([(await until(() => s.get(version('')))).data.v, status.revision]).toEqual(['1', 1]);
 });

@@ -1,5 +1,5 @@
-// `npm run fixtures` runs this. It replaces the fixtures of the version in package.json, and leaves all others.
-import { mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+// `npm run fixtures` runs this. It records the fixtures of the version in package.json, unless that has some already.
+import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { homedir, tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { storeOf, storePath } from '../chaos/checker.ts';
@@ -17,6 +17,8 @@ function anonymous(key: string, value: any): unknown {
 }
 
 test('record the fixtures', async () => {
+  const dir = join(fixturesDir, JSON.parse(readFileSync(join(projectRoot, 'package.json'), 'utf8')).version);
+  if (existsSync(dir)) throw new Error(`${dir} exists: raise the version, or remove it if it was never released`);
   const rig = await startRig(await sharedKubernetes(), await sharedTemporal(), { count: 1 });
   const { api, cluster, kfkeep } = rig;
   const files: Record<string, unknown> = {};
@@ -93,8 +95,6 @@ test('record the fixtures', async () => {
   };
   await Promise.all(Object.values(stories).map((story) => story()));
 
-  const dir = join(fixturesDir, JSON.parse(readFileSync(join(projectRoot, 'package.json'), 'utf8')).version);
-  rmSync(dir, { recursive: true, force: true });
   mkdirSync(dir, { recursive: true });
   for (const [name, content] of Object.entries(files)) writeFileSync(join(dir, name), `${JSON.stringify(content)}\n`);
 });

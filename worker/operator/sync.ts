@@ -11,7 +11,7 @@ import { KfkeepError } from '../../client/error.ts';
 import { stuckMessageOf } from '../../client/stuck.ts';
 import { type KfDefId, taskQueueOf, workflowIdOf, workflowTaskTimeoutMs, workflowType } from '../../kfdef/identity.ts';
 import type { ResourceOrigin } from '../../kfdef/messages.ts';
-import { messageOf } from '../../kfdef/problem.ts';
+import { failed, messageOf } from '../../kfdef/problem.ts';
 import type { Status } from '../../kfdef/status.ts';
 import type { KubeClient } from '../../kube/client.ts';
 import type { KubeObject } from '../../kube/object.ts';
@@ -61,7 +61,8 @@ export class Sync {
     // Read before the status, and written on condition of its version: so an older status never replaces a newer one.
     let resource = await this.kube.get(addressOf(id));
     const status = await this.statusOf(id, deadline);
-    if (!resource) return status ? this.tearDownIfVanished(id, status, deadline) : {};
+    const stuck = status && stuckMessageOf(status);
+    if (!resource) return status && !stuck ? this.tearDownIfVanished(id, status, deadline) : {};
 
     const origin = originOf(resource, await this.services.cluster.uid());
     const facts: Facts = {
@@ -71,7 +72,8 @@ export class Sync {
       checked: checkResource(resource),
       hasRecord: () => this.hasRecord(id),
     };
-    const plan = await planFor(facts);
+    // A stuck workflow's status is old, so nothing is decided from it.
+    const plan = stuck ? { problem: failed('WorkflowStuck', stuck), retryAfterMs: 30_000 } : await planFor(facts);
     if (plan.release) return this.release(id, resource);
     const { finalizers = [], deletionTimestamp } = resource.metadata;
     const isOurs = plan.send !== undefined || status?.resource?.uid === origin.uid;
@@ -95,8 +97,8 @@ export class Sync {
         this.kfkeep.status(id, { timeoutMs: queryPatienceMs }),
       );
       if (status.lastKnown === 'NoWorker') throw new Error('no worker has answered the status query');
-      if (status.lastKnown === 'WorkflowStuck') throw new Error(stuckMessageOf(status));
-      return status.lastKnown || status.deletion === 'Deleted' ? undefined : status;
+      const { lastKnown, ...known } = status;
+      return lastKnown === 'WorkflowEnded' || status.deletion === 'Deleted' ? undefined : known;
     } catch (error) {
       if (error instanceof KfkeepError && error.reason === 'NotFound') return undefined;
       throw error;

@@ -1,6 +1,6 @@
-import { failed } from '../../kfdef/problem.ts';
-import type { Condition } from '../../kfdef/status.ts';
-import { hasTimedOut, isSuspended, type State, timeoutOf } from '../state.ts';
+import { failed } from '../kfdef/problem.ts';
+import type { Condition } from '../kfdef/status.ts';
+import { hasTimedOut, isSuspended, type State, timeoutOf } from './state.ts';
 import { type Assessment, foremost } from './assessment.ts';
 
 type Cause = Pick<Condition, 'reason' | 'message'>;

@@ -1,10 +1,10 @@
 // Works out from the state what stands between a KfDef and being Available. The conditions are drawn from this, and so
 // are the clocks of `timeout` and `autoRollback`.
-import { failed, pending, type Problem } from '../../kfdef/problem.ts';
-import { holdsIn } from '../gates/index.ts';
-import { hooksFor } from '../plugins.ts';
-import { committedSpec, heldPlan, isSuspended, type State } from '../state.ts';
-import { type Progress, progressOf, shownCandidate } from './applications.ts';
+import { failed, pending, type Problem } from '../kfdef/problem.ts';
+import { holdsIn } from './gates/index.ts';
+import { hooksFor } from './plugins.ts';
+import { committedSpec, heldPlan, isSuspended, type State } from './state.ts';
+import { type Progress, progressOf, shownCandidate } from './progress.ts';
 
 export interface Assessment {
   applications: Progress[];

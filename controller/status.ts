@@ -1,8 +1,8 @@
-import type { Capped, ObjectNote, Status } from '../../kfdef/status.ts';
-import { sourcesOf } from '../candidate.ts';
-import { requestsOf } from '../requests/log.ts';
-import { currentRevision, heldPlan, isSuspended, type State } from '../state.ts';
-import { progressOf, shownCandidate } from './applications.ts';
+import type { Capped, ObjectNote, Status } from '../kfdef/status.ts';
+import { sourcesOf } from './candidate.ts';
+import { requestsOf } from './requests/log.ts';
+import { currentRevision, heldPlan, isSuspended, type State } from './state.ts';
+import { progressOf, shownCandidate } from './progress.ts';
 
 export function statusOf(state: State): Status {
   const { id, generation, observedGeneration, conditions, current, deletion } = state;

@@ -1,7 +1,7 @@
-import { failed, type Problem } from '../../kfdef/problem.ts';
-import type { ApplicationStatus, Phase } from '../../kfdef/status.ts';
-import { renderProblemOf, reposOf } from '../candidate.ts';
-import { type Holds, holdsIn } from '../gates/index.ts';
+import { failed, type Problem } from '../kfdef/problem.ts';
+import type { ApplicationStatus, Phase } from '../kfdef/status.ts';
+import { renderProblemOf, reposOf } from './candidate.ts';
+import { type Holds, holdsIn } from './gates/index.ts';
 import {
   type Application,
   byName,
@@ -11,7 +11,7 @@ import {
   isSuspended,
   type Render,
   type State,
-} from '../state.ts';
+} from './state.ts';
 
 /** An application's status, with what the conditions need to know of it. */
 export interface Progress {
