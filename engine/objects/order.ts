@@ -26,14 +26,15 @@ export function wavesOf(items: Item[]): Item[][] {
   return waves;
 }
 
+export const mutatingWebhookKind = 'admissionregistration.k8s.io/MutatingWebhookConfiguration';
+
 export function isMutatingWebhook({ ref }: Item): boolean {
-  return kindKey(ref) === 'admissionregistration.k8s.io/MutatingWebhookConfiguration';
+  return kindKey(ref) === mutatingWebhookKind;
 }
 
 /** What must be in the cluster before what, across applications. The relation has no cycle. */
 export class Order {
   private readonly matcher: WebhookMatcher;
-  private readonly workloads: Item[];
   private readonly mutators: Item[];
   /** The backends that a webhook configuration would keep from starting, by its key. */
   private readonly guarded = new Map<string, Item[]>();
@@ -43,9 +44,7 @@ export class Order {
     liveLabels: LiveNamespaceLabels,
   ) {
     this.matcher = new WebhookMatcher(wanted, liveLabels);
-    const items = [...wanted.items.values()];
-    this.workloads = items.filter((item) => roleOf(item.ref) === 'workload');
-    this.mutators = items.filter(isMutatingWebhook);
+    this.mutators = wanted.byKind.get(mutatingWebhookKind) ?? [];
   }
 
   prerequisitesOf(item: Item): Item[] {
@@ -65,7 +64,7 @@ export class Order {
 
   /** The workloads whose pods a mutating webhook configuration is meant to change. */
   workloadsMutatedBy(configuration: Item): Item[] {
-    return this.workloads.filter(
+    return this.wanted.workloads.filter(
       (workload) =>
         this.matcher.matchesPods(configuration, workload) && !this.matcher.isBackend(configuration, workload),
     );
@@ -85,7 +84,7 @@ export class Order {
   private guardedBackendsOf(configuration: Item): Item[] {
     let backends = this.guarded.get(configuration.key);
     if (!backends) {
-      backends = this.workloads.filter(
+      backends = this.wanted.workloads.filter(
         (workload) =>
           this.matcher.isBackend(configuration, workload) &&
           (this.matcher.matchesPods(configuration, workload) || this.matcher.matchesItself(configuration, workload)),

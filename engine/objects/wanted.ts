@@ -2,6 +2,7 @@ import { field, keyOf, kindKey, type KubeObject, listAt, type ObjectRef, refOf }
 import type { Address, Resource } from '../../kube/resource.ts';
 import { digestOf } from './digest.ts';
 import type { Bundle } from './bundle.ts';
+import { groupBy } from './group-by.ts';
 import { roleOf } from './kinds.ts';
 import { manifestOf } from './manifest.ts';
 
@@ -26,6 +27,9 @@ export interface Item {
 export interface Wanted {
   items: Map<string, Item>;
   byApplication: Map<string, Item[]>;
+  /** By `kindKey`. With `workloads`, it spares each application's step a scan of every item. */
+  byKind: Map<string, Item[]>;
+  workloads: Item[];
   /** The wanted CRD of each kind that has one. */
   definitions: Map<string, Item>;
   sensitive: string[];
@@ -97,16 +101,18 @@ export async function buildWanted(
   }
   const byApplication = new Map(bundles.map(({ name }): [string, Item[]] => [name, []]));
   const definitions = new Map<string, Item>();
-  const kinds = new Set([...items.values()].map(({ ref }) => kindKey(ref)));
+  const byKind = groupBy(items.values(), ({ ref }) => kindKey(ref));
+  const workloads = [...items.values()].filter(({ ref }) => roleOf(ref) === 'workload');
   for (const item of items.values()) {
     byApplication.get(item.application)?.push(item);
     if (roleOf(item.ref) !== 'definition') continue;
     const [group = '', kind = ''] = ['group', 'names.kind'].map((path) => field<string>(item.manifest, `spec.${path}`));
     definitions.set(kindKey({ group, kind }), item);
     item.isDeferred =
-      !kinds.has(kindKey({ group, kind })) && JSON.stringify(item.manifest).length > largeDefinitionChars;
+      !byKind.has(kindKey({ group, kind })) && JSON.stringify(item.manifest).length > largeDefinitionChars;
   }
-  return { items, byApplication, definitions, sensitive: bundles.flatMap(({ bundle }) => bundle.sensitive), kfctl };
+  const sensitive = bundles.flatMap(({ bundle }) => bundle.sensitive);
+  return { items, byApplication, byKind, workloads, definitions, sensitive, kfctl };
 }
 
 function typeOf({ apiVersion, kind }: Pick<KubeObject, 'apiVersion' | 'kind'>): string {

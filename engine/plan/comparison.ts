@@ -53,7 +53,7 @@ export class Comparison {
         return !known;
       });
     const applied = objects.filter(({ entry }) => entry.uid);
-    const listed = await listMarked(this.context, applied, [...this.wanted.items.keys()], { mayLag: true });
+    const listed = await listMarked(this.context, applied, this.wanted.byKind, { mayLag: true });
     await inParallel(objects, async (object) => {
       try {
         const readOne = object.entry.uid ? readLiveCached : readLive;

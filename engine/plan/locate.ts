@@ -1,9 +1,10 @@
 import { pending, type Problem } from '../../kfdef/problem.ts';
 import { hasCode } from '../../kube/errors.ts';
-import { groupOf, type KubeObject, parseKey } from '../../kube/object.ts';
+import { groupOf, kindKey, type KubeObject, parseKey } from '../../kube/object.ts';
 import { customResourceDefinitions, isPathSegment, type Resource } from '../../kube/resource.ts';
 import type { Context } from '../context.ts';
 import { problemOf, rethrowIfFatal } from '../objects/failures.ts';
+import { groupBy } from '../objects/group-by.ts';
 import { roleOf } from '../objects/kinds.ts';
 import { hasMark } from '../objects/ownership/marks.ts';
 import { inParallel } from '../objects/parallel.ts';
@@ -52,7 +53,8 @@ export async function locate(context: Context, recorded: Record<string, Recorded
     }),
   );
 
-  const listed = await listMarked(context, targets, Object.keys(recorded));
+  const byKind = groupBy(Object.keys(recorded), (key) => kindKey(parseKey(key)));
+  const listed = await listMarked(context, targets, byKind);
   await inParallel(targets, (target) =>
     guarded(target.key, async () => {
       const { live } = listed.get(target.key) ?? (await readLive(context, target));

@@ -2,6 +2,7 @@ import { hasCode } from '../../kube/errors.ts';
 import { kindKey, type KubeObject, type ObjectRef } from '../../kube/object.ts';
 import type { Resource } from '../../kube/resource.ts';
 import type { Context } from '../context.ts';
+import { groupBy } from '../objects/group-by.ts';
 import { roleOf } from '../objects/kinds.ts';
 import { inParallel } from '../objects/parallel.ts';
 import { addressOf } from '../objects/wanted.ts';
@@ -44,25 +45,19 @@ export async function readLiveCached(context: Context, target: Target): Promise<
 /**
  * Finds objects that should bear our mark with one list for each kind. What a list does not show may be gone or only
  * unmarked, so it is left out, for {@link readLive} to settle.
- * @param all the keys of every object of the KfDef: listing a kind pays only if most of it is asked for
+ * @param byKind every object of the KfDef, by `kindKey`: listing a kind pays only if most of it is asked for
  */
 export async function listMarked(
   context: Context,
   targets: Target[],
-  all: string[],
+  byKind: ReadonlyMap<string, unknown[]>,
   { mayLag = false } = {},
 ): Promise<Map<string, LiveRead>> {
-  const totals = new Map<string, number>();
-  for (const kind of all.map((key) => key.split('/', 2).join('/'))) totals.set(kind, (totals.get(kind) ?? 0) + 1);
-  const groups = new Map<string, Target[]>();
-  for (const target of targets) {
-    const type = `${target.resource.apiVersion} ${target.ref.kind}`;
-    (groups.get(type) ?? groups.set(type, []).get(type))?.push(target);
-  }
+  const groups = groupBy(targets, ({ resource, ref }) => `${resource.apiVersion} ${ref.kind}`);
   const reads = new Map<string, LiveRead>();
   await inParallel(groups.values(), async (group) => {
     const [first] = group;
-    if (!first || group.length === 1 || group.length * 2 < (totals.get(kindKey(first.ref)) ?? 0)) return;
+    if (!first || group.length === 1 || group.length * 2 < (byKind.get(kindKey(first.ref))?.length ?? 0)) return;
     const namespace = group.every(({ ref }) => ref.namespace === first.ref.namespace) ? first.ref.namespace : undefined;
     const listed = await context.kube
       .list(

@@ -20,7 +20,10 @@ const annotation = {
 };
 
 /** Gives the record that should be stored, or the same object to write nothing. It may be called again. */
-export type Change = (record: KfDefRecord) => KfDefRecord;
+export type Change = (record: KfDefRecord, withEntries: WithEntries) => KfDefRecord;
+
+/** Gives the record with some entries replaced. Call it only once the change can no longer throw. */
+type WithEntries = (record: KfDefRecord, entries: KfDefRecord['objects']) => KfDefRecord;
 
 interface Stored {
   head: KubeObject;
@@ -57,6 +60,8 @@ export function newEpoch(): string {
 export class Records {
   private readonly cache = new LRUCache<string, Stored>({ maxSize: 24 * 2 ** 20 });
   private readonly queues = new Map<string, Queued[]>();
+  /** The reads under way, by version of the head, so that steps which start together parse a large record once. */
+  private readonly assembling = new Map<string, Promise<Stored | undefined>>();
 
   constructor(private readonly client: KubeClient) {}
 
@@ -136,9 +141,10 @@ export class Records {
       const stored = guess ?? (await this.load(this.partsOf(id)));
       if (!stored) throw recordLost();
       let record = stored.record;
+      const withEntries = copyingOnce();
       const answers = batch.map((queued) => {
         try {
-          const changed = (record = queued.change(record));
+          const changed = (record = queued.change(record, withEntries));
           return () => queued.resolve(changed);
         } catch (error) {
           return () => queued.reject(error);
@@ -192,14 +198,8 @@ export class Records {
     for (let unreadable: KubeObject | undefined; ;) {
       const head = await parts.get(name);
       if (!head) return undefined;
-      const secrets = [head, ...(await Promise.all(partNames(head).map((part) => parts.get(part))))];
-      const bytes = Buffer.concat((await Promise.all(secrets.map(contentOf))).filter((piece) => piece !== undefined));
-      const record = parseRecord(bytes);
-      if (record) {
-        const stored = { head: { ...head, data: undefined }, record };
-        this.cache.set(parts.holder, stored, { size: bytes.length });
-        return stored;
-      }
+      const stored = await this.atVersion(parts, head);
+      if (stored) return stored;
       // Its parts also go missing when a writer replaces them, and then the head has moved on.
       if (isSameVersion(unreadable, head)) {
         const remedy = 'restore it, or delete it to adopt the objects anew';
@@ -209,6 +209,28 @@ export class Records {
     }
   }
 
+  private async atVersion(parts: Parts, head: KubeObject): Promise<Stored | undefined> {
+    // Another step may have read or written this version while the head was being fetched.
+    const cached = this.cache.get(parts.holder);
+    if (isSameVersion(cached?.head, head)) return cached;
+    const version = `${head.metadata.uid} ${head.metadata.resourceVersion}`;
+    const assembling =
+      this.assembling.get(version) ?? this.assemble(parts, head).finally(() => this.assembling.delete(version));
+    this.assembling.set(version, assembling);
+    return assembling;
+  }
+
+  /** Undefined if a part is missing or damaged. */
+  private async assemble(parts: Parts, head: KubeObject): Promise<Stored | undefined> {
+    const secrets = [head, ...(await Promise.all(partNames(head).map((part) => parts.get(part))))];
+    const bytes = Buffer.concat((await Promise.all(secrets.map(contentOf))).filter((piece) => piece !== undefined));
+    const record = parseRecord(bytes);
+    if (!record) return undefined;
+    const stored = { head: { ...head, data: undefined }, record };
+    this.cache.set(parts.holder, stored, { size: bytes.length });
+    return stored;
+  }
+
   private async deleteParts(parts: Parts, names: string[]): Promise<void> {
     await Promise.all(names.map((name) => this.client.delete(parts.address(name), {})));
   }
@@ -216,6 +238,18 @@ export class Records {
   private partsOf(id: KfDefId): Parts {
     return new Parts(this.client, holderName(id));
   }
+}
+
+/**
+ * The changes of one write run without a pause, and a copy of every entry for each of them would delay the worker's
+ * heartbeats. So they share one copy, which nothing else can see before the write has ended.
+ */
+function copyingOnce(): WithEntries {
+  let copy: KfDefRecord['objects'] | undefined;
+  return (record, entries) => {
+    if (copy !== record.objects) copy = { ...record.objects };
+    return { ...record, objects: Object.assign(copy, entries) };
+  };
 }
 
 function isSameVersion(a: KubeObject | undefined, { metadata }: KubeObject): boolean {

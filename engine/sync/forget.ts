@@ -25,7 +25,7 @@ export function recordUids(context: Context, record: KfDefRecord, ours: Found[])
 export function forget(context: Context, record: KfDefRecord, { released, kept }: Removal): Promise<KfDefRecord> {
   const observed = context.services.observations.of(context.holder);
   for (const key of released) for (const map of [observed.objects, observed.refusals]) map.delete(key);
-  if (released.length === 0) return Promise.resolve(record);
+  if (released.size === 0) return Promise.resolve(record);
   return context.services.records.update(context.id, (latest) => {
     if (latest.epoch !== record.epoch) throw outdated();
     const next = { ...latest, objects: { ...latest.objects }, kept: { ...latest.kept } };

@@ -73,22 +73,22 @@ export class Pass extends Comparison {
       (seen !== undefined && seen.want !== entry?.seen?.want) ||
       Object.entries(facts).some(([name, value]) => !isDeepStrictEqual(value, entry?.[name as keyof Entry]));
     if (![...this.results].some(([key, { facts }]) => differs(this.record.objects[key], facts))) return;
-    await this.context.services.records.update(this.context.id, (record) => {
+    await this.context.services.records.update(this.context.id, (record, withEntries) => {
       if (record.deleting) return record;
-      const objects = { ...record.objects };
+      const entries: Record<string, Entry> = {};
       let adopted = 0;
       for (const [key, { facts, written }] of this.results) {
-        const entry = objects[key];
+        const entry = record.objects[key];
         if (!facts || !entry || entry.digest !== this.wanted.items.get(key)?.digest) continue;
         const existed = written && written !== 'create' && this.firstWrites.get(key)?.isCreate === false;
         if (existed && !entry.uid && entry.revision === currentRevision(record)) adopted++;
-        objects[key] = { ...entry, ...facts };
+        entries[key] = { ...entry, ...facts };
       }
       const last = record.revisions.at(-1);
-      if (!last || adopted === 0) return { ...record, objects };
+      if (!last || adopted === 0) return withEntries(record, entries);
       this.changes = withAdopted(last.status.changes, adopted);
       const revisions = record.revisions.with(-1, { ...last, status: { ...last.status, changes: this.changes } });
-      return { ...record, objects, revisions };
+      return withEntries({ ...record, revisions }, entries);
     });
   }
 

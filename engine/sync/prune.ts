@@ -27,7 +27,7 @@ export async function prune(context: Context, { epoch }: { epoch: string }): Pro
   const removal = new Removal(context, new Fence(context, epoch), located, false);
 
   const { aliases, shared, toDelete, guard } = await sortUnwanted(pass, located.ours);
-  removal.released.push(...aliases.map(({ key }) => key));
+  for (const { key } of aliases) removal.released.add(key);
   await inParallel(shared, (found) => removal.release(found));
   await guard.checkObjects();
   await removal.deleteAll(guard, toDelete);

@@ -30,7 +30,7 @@ function isVolumeInUse(key: string, { reason }: Problem): boolean {
 /** Releases and deletes objects, as far as can be done now, and tracks the outcome for each. */
 export class Removal {
   /** Keys that the record may forget. */
-  readonly released: string[];
+  readonly released: Set<string>;
   readonly kept: Record<string, KeptEntry> = {};
   readonly problems: Map<string, Problem>;
   private readonly locatedAt = performance.now();
@@ -42,7 +42,7 @@ export class Removal {
     { gone, unreadable }: Located,
     private readonly isTeardown = true,
   ) {
-    this.released = [...gone];
+    this.released = new Set(gone);
     this.problems = new Map(unreadable);
   }
 
@@ -67,7 +67,7 @@ export class Removal {
       await client.mergePatch(addressOf(found), patch, { fieldManager, metadataOnly: true });
     });
     if (!isDone) return;
-    this.released.push(found.key);
+    this.released.add(found.key);
     this.problems.delete(found.key);
     const { apiVersion, plural } = found.resource;
     if (reason) this.kept[found.key] = { apiVersion, plural, uid: found.live.metadata.uid ?? '', reason };
@@ -113,7 +113,7 @@ export class Removal {
       const isLate = performance.now() > deadline;
       const still = await inParallel(left, async (found) => {
         const { live } = await readLive(this.context, found);
-        if (!live || live.metadata.uid !== found.live.metadata.uid) this.released.push(found.key);
+        if (!live || live.metadata.uid !== found.live.metadata.uid) this.released.add(found.key);
         else if (isLate) this.problems.set(found.key, terminating(live));
         else return [found];
         return [];

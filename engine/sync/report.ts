@@ -77,10 +77,8 @@ function describeDrift({ how, by }: Drift): string {
 
 /** Masks secret values in a message, since the API server, webhooks and controllers quote what they were sent. */
 export function hideSecrets(message: string, wanted: Wanted, objectName = ''): string {
-  const values = [
-    ...wanted.sensitive,
-    ...[...wanted.items.values()].flatMap(({ manifest }) => secretValuesOf(manifest)),
-  ];
+  const secrets = wanted.byKind.get('/Secret') ?? [];
+  const values = [...wanted.sensitive, ...secrets.flatMap(({ manifest }) => secretValuesOf(manifest))];
   const prefix = message.startsWith(objectName) ? objectName : '';
   return redact(prefix, wanted.sensitive) + redact(message.slice(prefix.length), values);
 }

@@ -113,7 +113,7 @@ export async function teardown(context: Context, input: TeardownInput): Promise<
 
   record = await forget(context, record, removal);
   const left = new Set([...Object.keys(record.objects), ...removal.problems.keys()]).size;
-  const isDone = left === 0 && toDelete.every(({ key }) => removal.released.includes(key));
+  const isDone = left === 0 && toDelete.every(({ key }) => removal.released.has(key));
   return isDone ? finish(context, record) : { left: Math.max(1, left), problem: removal.problem, kept: keptIn(record) };
 }
 

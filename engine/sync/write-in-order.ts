@@ -4,7 +4,7 @@ import { describe, type KubeObject } from '../../kube/object.ts';
 import { namespaces } from '../../kube/resource.ts';
 import { rethrowIfFatal } from '../objects/failures.ts';
 import { roleOf } from '../objects/kinds.ts';
-import { isMutatingWebhook, Order, wavesOf } from '../objects/order.ts';
+import { isMutatingWebhook, mutatingWebhookKind, Order, wavesOf } from '../objects/order.ts';
 import { heldBy, isCreatedOnce } from '../objects/ownership/exemptions.ts';
 import { markOn } from '../objects/ownership/marks.ts';
 import { inParallel } from '../objects/parallel.ts';
@@ -19,9 +19,10 @@ const quietMs = 300;
 const maxDeferralMs = 10_000;
 
 export async function orderOf({ context, wanted }: Pass, items: Item[]): Promise<Order> {
-  const all = [...wanted.items.values()];
-  const workloads = (items.some(isMutatingWebhook) ? all : items).filter((item) => roleOf(item.ref) === 'workload');
-  const names = new Set(all.some(isMutatingWebhook) ? workloads.map(({ ref }) => ref.namespace) : []);
+  const workloads = items.some(isMutatingWebhook)
+    ? wanted.workloads
+    : items.filter(({ ref }) => roleOf(ref) === 'workload');
+  const names = new Set(wanted.byKind.has(mutatingWebhookKind) ? workloads.map(({ ref }) => ref.namespace) : []);
   const labels = await inParallel(names, async (name) => {
     const live = await context.kube.get({ resource: namespaces, name }, { metadataOnly: true });
     return [name, live?.metadata.labels] as const;
