@@ -1,10 +1,11 @@
 import { field, keyOf, kindKey, type KubeObject, listAt, type ObjectRef, refOf } from '../../kube/object.ts';
 import type { Address, Resource } from '../../kube/resource.ts';
-import { digestOf } from './digest.ts';
 import type { Bundle } from './bundle.ts';
+import { digestOf } from './digest.ts';
 import { groupBy } from './group-by.ts';
 import { roleOf } from './kinds.ts';
 import { manifestOf } from './manifest.ts';
+import { Pacer } from './pacer.ts';
 
 /** One wanted object. */
 export interface Item {
@@ -87,7 +88,9 @@ export async function buildWanted(
   );
   const kfctl = bundles.some(({ bundle }) => bundle.mode !== 'plain');
   const items = new Map<string, Item>();
+  const pacer = new Pacer();
   for (const { name: application, bundle } of bundles) {
+    if (pacer.shouldYield) await pacer.yield();
     for (const object of bundle.objects) {
       const { resource, namespaced } = resources.get(typeOf(object)) ?? { namespaced: true };
       const manifest = manifestOf(object, namespaced ? object.metadata.namespace || namespace : undefined);

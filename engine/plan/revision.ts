@@ -1,7 +1,6 @@
-import { isDeepStrictEqual } from 'node:util';
 import { capped, type Changes, type RevisionStatus } from '../../kfdef/status.ts';
 import type { WantedApplication } from '../../kfdef/steps.ts';
-import { kindKey } from '../../kube/object.ts';
+import { isMap, kindKey } from '../../kube/object.ts';
 import { digestOf } from '../objects/digest.ts';
 import { isJob } from '../objects/kinds.ts';
 import { refusesRoll } from '../objects/ownership/exemptions.ts';
@@ -113,8 +112,15 @@ export function changesNothing(record: KfDefRecord, plan: RevisionPlan): boolean
 }
 
 /** Whether two values would be stored alike: JSON has no undefined. */
-export function isSameAsStored(a: object, b: object): boolean {
-  return isDeepStrictEqual(JSON.parse(JSON.stringify(a)), JSON.parse(JSON.stringify(b)));
+export function isSameAsStored(a: unknown, b: unknown): boolean {
+  if (a === b) return true;
+  if (Array.isArray(a) && Array.isArray(b))
+    return a.length === b.length && a.every((item, index) => isSameAsStored(item, b[index]));
+  if (!isMap(a) || !isMap(b)) return false;
+  return (
+    Object.keys(a).every((key) => isSameAsStored(a[key], b[key])) &&
+    Object.keys(b).every((key) => b[key] === undefined || Object.hasOwn(a, key))
+  );
 }
 
 /** An automatic rollback needs the last revision that was Available, however many have failed since. */

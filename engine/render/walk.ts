@@ -1,7 +1,7 @@
 import { posix } from 'node:path';
 import { ProblemError } from '../../kfdef/problem.ts';
 import { isMap } from '../../kube/object.ts';
-import { Pacer } from '../sources/pacer.ts';
+import { Pacer } from '../objects/pacer.ts';
 import { failure } from './failure.ts';
 import { type Fields, type Kustomization, readKustomization, textsOf } from './kustomization.ts';
 import { limits } from './limits.ts';

@@ -4,10 +4,10 @@ import path from 'node:path';
 import { LRUCache } from 'lru-cache';
 import { failed, messageOf, pending, ProblemError } from '../../kfdef/problem.ts';
 import { sha256 } from '../objects/digest.ts';
-import { TokenBucket } from './token-bucket.ts';
 import { codeOf, isDiskFull, privateFile, privateFolder, remove } from './disk.ts';
 import { Entries } from './entries.ts';
 import { SingleFlight } from './single-flight.ts';
+import { TokenBucket } from './token-bucket.ts';
 import { TreeScanner, type Tree } from './tree.ts';
 import { Workspace } from './workspace.ts';
 

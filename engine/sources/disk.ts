@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import fs from 'node:fs';
 import path from 'node:path';
-import { Pacer } from './pacer.ts';
+import { Pacer } from '../objects/pacer.ts';
 
 export const privateFolder = { recursive: true, mode: 0o700 } as const;
 export const privateFile = 0o600;

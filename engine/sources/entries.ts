@@ -1,9 +1,9 @@
 import fs from 'node:fs';
 import path from 'node:path';
 import { sha256 } from '../objects/digest.ts';
+import { Pacer } from '../objects/pacer.ts';
 import { codeOf, isDiskFull, namesIn, privateFile, privateFolder, remove } from './disk.ts';
 import { SingleFlight } from './single-flight.ts';
-import { Pacer } from './pacer.ts';
 import type { Workspace } from './workspace.ts';
 
 const recountMs = 60_000;

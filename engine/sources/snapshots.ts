@@ -2,10 +2,10 @@ import fs from 'node:fs';
 import path from 'node:path';
 import { LRUCache } from 'lru-cache';
 import { failed, messageOf, pending, ProblemError } from '../../kfdef/problem.ts';
+import { Pacer } from '../objects/pacer.ts';
 import type { Cache } from './cache.ts';
 import { codeOf, privateFile, privateFolder, readChunks, writeAll } from './disk.ts';
 import { Quota, type FetchLimits } from './limits.ts';
-import { Pacer } from './pacer.ts';
 import { TreeScanner, type Tree } from './tree.ts';
 
 const maxAttempts = 3;

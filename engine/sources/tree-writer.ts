@@ -1,9 +1,9 @@
 import fs from 'node:fs';
 import path from 'node:path';
 import { failed, ProblemError } from '../../kfdef/problem.ts';
+import type { Pacer } from '../objects/pacer.ts';
 import { privateFile, privateFolder, writeAll } from './disk.ts';
 import { Quota, type FetchLimits } from './limits.ts';
-import type { Pacer } from './pacer.ts';
 import { follow } from './tree.ts';
 
 type Written = { type: 'folder' } | { type: 'file'; size: number } | { type: 'link'; target: string };

@@ -1,9 +1,9 @@
 import { createHash } from 'node:crypto';
 import fs from 'node:fs';
 import path from 'node:path';
+import { Pacer } from '../objects/pacer.ts';
 import { codeOf, hashFile, isWithin } from './disk.ts';
 import type { Quota } from './limits.ts';
-import { Pacer } from './pacer.ts';
 
 export type TreeEntry =
   | { type: 'folder' }

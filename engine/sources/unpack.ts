@@ -6,9 +6,9 @@ import zlib from 'node:zlib';
 import type { ReadEntry } from 'tar';
 import type { Entry, Options, ZipFile } from 'yauzl';
 import { failed, messageOf, ProblemError } from '../../kfdef/problem.ts';
+import { Pacer } from '../objects/pacer.ts';
 import { codeOf } from './disk.ts';
 import { formatBytes, tooLarge, type FetchLimits } from './limits.ts';
-import { Pacer } from './pacer.ts';
 import { TreeWriter } from './tree-writer.ts';
 
 /** Unpacks a tar, a gzipped tar or a zip into a new folder. The content tells which it is, never the name. */

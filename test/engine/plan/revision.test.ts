@@ -1,5 +1,5 @@
 import fc from 'fast-check';
-import { changesNothing, planPrune, planRevision } from '../../../engine/plan/revision.ts';
+import { changesNothing, isSameAsStored, planPrune, planRevision } from '../../../engine/plan/revision.ts';
 import { blankRecord } from '../../../engine/store/record.ts';
 import { buildWanted } from '../../../engine/objects/wanted.ts';
 
@@ -114,4 +114,16 @@ test('make before break holds when the replacement comes in an earlier, partial 
     ({ record } = planRevision(record, await propose(new Map(Object.entries(contents)), whole)));
   const { awaiting } = planPrune(record, new Set(['b', 'c'].map(keyOf)), [{ key: keyOf('b'), reason: 'b is sick' }]);
   expect([...awaiting]).toEqual([[keyOf('a'), 'b is sick']]);
+});
+
+test.each([
+  [{ a: 1, b: undefined }, { c: undefined, a: 1 }, true],
+  [{ a: [{ b: 1, c: 2 }] }, { a: [{ c: 2, b: 1 }] }, true],
+  [{ a: 1 }, { a: 1, b: 2 }, false],
+  [{ a: undefined }, { a: null }, false],
+  [{ a: [1] }, { a: [1, 2] }, false],
+  [{ a: [] }, { a: {} }, false],
+  [{}, { constructor: 'x' }, false],
+])('%j and %j are stored alike: %s', (a, b, isSame) => {
+  expect([isSameAsStored(a, b), isSameAsStored(b, a)]).toEqual([isSame, isSame]);
 });

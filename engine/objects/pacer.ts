@@ -3,8 +3,8 @@ import { setImmediate } from 'node:timers/promises';
 const sliceMs = 10;
 
 /**
- * Synchronous file calls are several times faster than the thread pool for small files. A loop that makes them
- * yields to the event loop every few milliseconds, so that heartbeats get through.
+ * Lets a long loop yield to the event loop every few milliseconds, so that heartbeats get through. That includes loops
+ * of synchronous file calls, which for small files are several times faster than the thread pool.
  */
 export class Pacer {
   private since = performance.now();
