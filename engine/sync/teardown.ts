@@ -1,5 +1,5 @@
 import { failed, type Problem, ProblemError } from '../../kfdef/problem.ts';
-import type { Stamp, TeardownInput, TornDown } from '../../kfdef/steps.ts';
+import type { TeardownInput, TornDown } from '../../kfdef/steps.ts';
 import { describe } from '../../kube/object.ts';
 import { serviceAccounts } from '../../kube/resource.ts';
 import type { Context } from '../context.ts';
@@ -90,7 +90,7 @@ export async function teardown(context: Context, input: TeardownInput): Promise<
   if (input.onlyCheck) return untouched;
 
   const wasDeleting = record.deleting;
-  record = await beginDeleting(context, record, input.stamp);
+  record = await beginDeleting(context, record, input);
   // An object created between the plan and the new epoch is not undone by the step that created it, so plan again.
   if (!wasDeleting && plan.located.gone.length > 0) plan = await planTeardown(context, record, input);
   const { located, released, toDelete, guard } = plan;
@@ -117,12 +117,19 @@ export async function teardown(context: Context, input: TeardownInput): Promise<
   return isDone ? finish(context, record) : { left: Math.max(1, left), problem: removal.problem, kept: keptIn(record) };
 }
 
-/** A new epoch stops every other step of the KfDef. */
-function beginDeleting({ services, id }: Context, record: KfDefRecord, stamp: Stamp): Promise<KfDefRecord> {
+/** A new epoch stops every other step of the KfDef. The delete goes into the intent too, as its own save may have failed. */
+function beginDeleting(
+  { services, id, policy }: Context,
+  record: KfDefRecord,
+  input: TeardownInput,
+): Promise<KfDefRecord> {
+  const { stamp, orphan, deleteData } = input;
   if (record.deleting && !isOlder(record.stamp, stamp)) return Promise.resolve(record);
   return services.records.update(id, (latest) => {
     if (latest.epoch !== record.epoch) throw outdated();
-    return { ...latest, stamp, epoch: newEpoch(), deleting: true, applications: [], revisions: [] };
+    const deletion = { ...latest.intent?.deletion, orphan, deleteData, policy };
+    const intent = latest.intent && { ...latest.intent, deletion };
+    return { ...latest, intent, stamp, epoch: newEpoch(), deleting: true, applications: [], revisions: [] };
   });
 }
 
