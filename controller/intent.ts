@@ -27,10 +27,10 @@ function savedDeletionOf({ orphan, deleteData, policy, next }: Deletion): SavedD
 
 /** The part of the intent that can change between two commits, and is small. */
 function decisionsOf(state: State): Omit<Intent, 'author' | 'generation' | 'kfDefs' | 'commit' | 'candidate'> {
-  const { resource, suspendedBy, rejectedDigest, trustedRevision, deletion } = state;
+  const { resource, suspendedBy, rejectedDigest, availableRevision, exemptRevision, deletion } = state;
   const plugins = state.plugins.map(({ before: _before, after: _after, cleanUp: _cleanUp, ...saved }) => saved);
   const saved = deletion && savedDeletionOf(deletion);
-  return { resource, suspendedBy, rejectedDigest, trustedRevision, plugins, deletion: saved };
+  return { resource, suspendedBy, rejectedDigest, availableRevision, exemptRevision, plugins, deletion: saved };
 }
 
 export function intentOf(state: State): Intent {
@@ -49,7 +49,10 @@ export function intentOf(state: State): Intent {
 export function fingerprintOf(state: State): string {
   const { candidate } = state;
   const pending = candidate && isDecision(state, candidate) && [candidate.id, candidate.approved];
-  return JSON.stringify([decisionsOf(state), pending || null]);
+  const { plugins, ...decisions } = decisionsOf(state);
+  // A plugin's configuration can be large, and its id stands for it.
+  const brief = plugins.map((plugin) => ({ ...plugin, config: '', previousConfigs: plugin.previousConfigs.length }));
+  return JSON.stringify([decisions, brief, pending || null]);
 }
 
 export function isSaved(state: State): boolean {
@@ -58,8 +61,26 @@ export function isSaved(state: State): boolean {
 
 /** Takes up every decision of an earlier workflow. */
 export function restoreIntent(state: State, intent: Intent): void {
-  const { generation, resource, suspendedBy, kfDefs, rejectedDigest, trustedRevision, candidate, deletion } = intent;
-  Object.assign(state, { generation, resource, suspendedBy, kfDefs, rejectedDigest, trustedRevision });
+  const {
+    generation,
+    resource,
+    suspendedBy,
+    kfDefs,
+    rejectedDigest,
+    availableRevision,
+    exemptRevision,
+    candidate,
+    deletion,
+  } = intent;
+  Object.assign(state, {
+    generation,
+    resource,
+    suspendedBy,
+    kfDefs,
+    rejectedDigest,
+    availableRevision,
+    exemptRevision,
+  });
   state.observedGeneration = generation - Number(candidate?.trigger.type === 'update');
   state.current.commit = intent.commit;
   state.candidate = candidate && candidateFrom(candidate);

@@ -122,5 +122,5 @@ export function markAvailable(state: State): void {
   if (!revision || revision.partial) return;
   revision.outcome = 'Available';
   // Saving this costs a write, and only `autoRollback` needs it to outlive the workflow.
-  if (committedSpec(state)?.autoRollback) state.trustedRevision = revision.revision;
+  if (committedSpec(state)?.autoRollback) state.availableRevision = revision.revision;
 }

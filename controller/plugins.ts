@@ -4,9 +4,10 @@ import type { KfDefKey, PluginHook, SavedPlugin } from '../kfdef/intent.ts';
 import type { Spec } from '../kfdef/schema.ts';
 import type { PluginUse } from '../kfdef/steps.ts';
 import { ready } from './retry.ts';
-import { type PluginState, specOf, type State } from './state.ts';
+import { nextId, type PluginState, specOf, type State } from './state.ts';
 
-const mostPreviousConfigs = 10;
+/** Past this, the oldest of a plugin's previous configurations are forgotten. The latest never is. */
+const mostPreviousChars = 64 * 1024;
 
 type Holder = { kfDef: KfDefKey } | undefined;
 
@@ -46,6 +47,11 @@ export function runAgain(plugin: PluginState, ...hooks: PluginHook[]): void {
   for (const hook of hooks) plugin[hook].next = { type: 'ready' };
 }
 
+/** The step that removes what earlier configurations have left. */
+export function lastHookOf({ hooks }: PluginState): PluginHook {
+  return hooks?.includes('after') ? 'after' : 'before';
+}
+
 /** A plugin whose first step never answered may have a clean-up, for all that is known. */
 export function needsCleanUp({ hooks, hasBegun, done, previousConfigs }: PluginState): boolean {
   const mayHaveHook = hooks ? hooks.includes('cleanUp') : !done.includes('before');
@@ -74,7 +80,14 @@ export function syncPlugins(state: State): void {
       const ofKind = state.plugins.filter((plugin) => plugin.kind === kind);
       let plugin = ofKind.find((other) => other.config === config);
       if (!plugin) {
-        plugin = pluginFrom({ kind, config, hooks: ofKind.at(-1)?.hooks, done: [], previousConfigs: [] });
+        plugin = pluginFrom({
+          id: nextId(state),
+          kind,
+          config,
+          hooks: ofKind.at(-1)?.hooks,
+          done: [],
+          previousConfigs: [],
+        });
         state.plugins.push(plugin);
       }
       plugin.serviceAccountName = spec?.serviceAccountName;
@@ -89,12 +102,12 @@ export function syncPlugins(state: State): void {
     if (!successor) return needsCleanUp(plugin) || (!!plugin.hasBegun && wanted.some((it) => it.kind === plugin.kind));
     const configs = [...successor.previousConfigs, ...plugin.previousConfigs];
     if (plugin.hasBegun) configs.push(plugin.config);
-    successor.previousConfigs = [...new Set(configs)]
-      .filter((config) => config !== successor.config)
-      .slice(-mostPreviousConfigs);
+    const previous = [...new Set(configs)].filter((config) => config !== successor.config);
+    while (previous.length > 1 && previous.join('').length > mostPreviousChars) previous.shift();
+    successor.previousConfigs = previous;
     // The `before` step of a dropped update has run since the successor's, which must now undo it.
     if (plugin.hasBegun && index > all.indexOf(successor)) runAgain(successor, 'before');
-    if (successor.previousConfigs.length > 0) runAgain(successor, 'after');
+    if (previous.length > 0) runAgain(successor, lastHookOf(successor));
     return false;
   });
 }

@@ -25,7 +25,7 @@ export const stateFormat = 2;
 /** All that a workflow knows. It is plain JSON, and is the input of the run that continues it. */
 export interface State
   extends
-    Pick<Intent, 'generation' | 'resource' | 'suspendedBy' | 'kfDefs' | 'rejectedDigest' | 'trustedRevision'>,
+    Omit<Intent, 'author' | 'commit' | 'candidate' | 'plugins' | 'deletion'>,
     Pick<Status, 'observedGeneration' | 'lastRepair' | 'kustomizeVersion'> {
   format: typeof stateFormat;
   id: KfDefId;

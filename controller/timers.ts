@@ -1,7 +1,7 @@
 // What the clock calls for: passes, refreshes of the sources, the timeout and the automatic rollback.
 import { formatDuration } from '../kfdef/duration.ts';
 import { propose, proposeRollback } from './candidate.ts';
-import { beginPass } from './current.ts';
+import { beginPass, fallbackOf } from './current.ts';
 import { revokeUpdate } from './requests/log.ts';
 import { isBusy, standingFailure } from './retry.ts';
 import {
@@ -47,7 +47,6 @@ export function scheduleTimers(state: State): void {
   const kfDef = refreshableKfDef(state);
   const sourceInterval = kfDef ? durationOf(specOf(state, { kfDef })?.sourceInterval) : Infinity;
   if (sourceInterval < Infinity) state.nextRefreshAt ??= now + sourceInterval;
-  else delete state.nextRefreshAt;
 }
 
 export function alarmsOf(state: State): Alarm[] {
@@ -83,12 +82,14 @@ function rollbackTime(state: State): number {
   const { candidate, current } = state;
   const [spec, revision] = [committedSpec(state), currentRevision(state)];
   const isOnTrial =
-    revision?.outcome === 'Pending' && revision.revision !== state.trustedRevision && !current.commit?.rollback;
+    revision?.outcome === 'Pending' && revision.revision !== state.exemptRevision && !current.commit?.rollback;
   // A candidate that somebody has asked for, or is asked about, may be the fix.
   const awaitsCandidate =
     candidate && !isCommitted(candidate) && (candidate.trigger.type !== 'refresh' || candidate.phase.type === 'held');
   const mayRollBack = spec?.autoRollback && isOnTrial && !awaitsCandidate && lastAvailable(state) !== undefined;
-  return mayRollBack && state.record.isOpen ? (current.since ?? Infinity) + durationOf(spec.timeout) : Infinity;
+  // A commit that is running, or whose answer was lost, may have replaced the revision already.
+  const isCertain = state.record.isOpen && !isRunning(state, 'commit');
+  return mayRollBack && isCertain ? (current.since ?? Infinity) + durationOf(spec.timeout) : Infinity;
 }
 
 function rollBack(state: State): void {
@@ -97,5 +98,5 @@ function rollBack(state: State): void {
   const message = `revision ${from} was not Available within ${committedSpec(state)?.timeout}: ${cause}`;
   revokeUpdate(state, 'Failed', `${message}; rolling back to revision ${to}`);
   const trigger = { type: 'rollback' as const, from, to, automatic: true, message, leaves: from };
-  if (state.current.commit) proposeRollback(state, trigger, state.current.commit.kfDef);
+  if (state.current.commit) proposeRollback(state, trigger, fallbackOf(state) ?? state.current.commit.kfDef);
 }

@@ -79,6 +79,7 @@ export type PluginParameters = Record<string, Record<string, string>>;
 
 /** A plugin with one configuration, and what its steps have done. */
 export interface SavedPlugin {
+  id: string;
   kind: string;
   /** Its `spec` and the KfDef's `secrets`, as JSON. */
   config: string;
@@ -114,8 +115,10 @@ export interface Intent {
   candidate?: SavedCandidate;
   /** The digest of the last rejected plan, which a refresh does not propose again. */
   rejectedDigest?: string;
-  /** The revision that `autoRollback` leaves alone: it has been Available, or its rollback was rejected. */
-  trustedRevision?: number;
+  /** Under `autoRollback`, the last revision that was Available. */
+  availableRevision?: number;
+  /** The revision that `autoRollback` leaves alone, because its rollback was rejected or has failed. */
+  exemptRevision?: number;
   plugins: SavedPlugin[];
   deletion?: SavedDeletion;
 }

@@ -21,7 +21,7 @@ export function reject(state: State, plan: string | undefined): Answer {
   const refusal = whyNoSuchPlan(state, plan);
   if (refusal || !state.candidate) return refused(refusal ?? '');
   const { trigger, cause } = state.candidate;
-  if (trigger.type === 'rollback') state.trustedRevision = currentRevision(state)?.revision;
+  if (trigger.type === 'rollback') state.exemptRevision = currentRevision(state)?.revision;
   else state.rejectedDigest = heldPlan(state)?.digest;
   delete state.candidate;
   state.observedGeneration = state.generation;

@@ -1,10 +1,11 @@
 import type { DeleteOptions } from '../../kfdef/messages.ts';
 import type { Spec } from '../../kfdef/schema.ts';
-import { ruleFor } from '../gates/approval.ts';
+import { fallbackOf } from '../current.ts';
+import { committedRule, ruleFor } from '../gates/approval.ts';
 import { requeueNow } from '../retry.ts';
-import { committedSpec, heldPlan, isCommitted, scopeOf, specOf, type State } from '../state.ts';
+import { committedSpec, type Deletion, heldPlan, isCommitted, scopeOf, specOf, type State } from '../state.ts';
 import { accepted, type Answer, conclude, refused } from './log.ts';
-import { objectionTo } from './update.ts';
+import { acceptUpdate, objectionTo } from './update.ts';
 
 /** What a delete may do. */
 export interface DeleteRules {
@@ -20,8 +21,11 @@ function governingSpecs(state: State): (Spec | undefined)[] {
   const { candidate } = state;
   const [committed, proposed] = [committedSpec(state), specOf(state, candidate)];
   if (!committed) return [proposed];
-  if (!candidate || isCommitted(candidate) || heldPlan(state)) return [committed];
-  return ruleFor(state, candidate) === 'never' ? [proposed] : [committed, proposed];
+  // An update that has not rendered was committed without a plan, so it has not been approved.
+  const fallback = committedRule(state) === 'never' ? undefined : fallbackOf(state);
+  const inForce = [committed, fallback ? specOf(state, { kfDef: fallback }) : undefined];
+  if (!candidate || isCommitted(candidate) || heldPlan(state)) return inForce;
+  return ruleFor(state, candidate) === 'never' ? [proposed] : [...inForce, proposed];
 }
 
 export function deleteRulesOf(state: State): DeleteRules {
@@ -66,4 +70,20 @@ export function requestDelete(state: State, options: DeleteOptions): Answer {
   requeueNow(deletion.teardown);
   delete state.pendingSince;
   return accepted();
+}
+
+/** Judges again a delete that came before the record was read, now that an earlier workflow's settings are known. */
+export function reviewDelete(state: State, deletion: Deletion): void {
+  const rules = deleteRulesOf(state);
+  const refusal = whyNotDelete(rules, deletion);
+  if (refusal) return callOff(state, deletion, refusal);
+  const policy = state.deletion?.policy ?? (state.current.commit && scopeOf(state, committedSpec(state)).policy);
+  state.deletion = { ...deletion, orphan: deletion.orphan || rules.isOrphaning, policy: policy ?? deletion.policy };
+}
+
+/** Nothing has been removed, so the KfDef is kept as before. */
+export function callOff(state: State, { next }: Deletion, message: string): void {
+  delete state.deletion;
+  conclude(state, ['delete'], 'Refused', message);
+  if (next) acceptUpdate(state, next.kfDef, next.resource);
 }

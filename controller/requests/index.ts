@@ -2,7 +2,8 @@ import type { Checked } from '../../kfdef/check.ts';
 import type { SignalName } from '../../kfdef/messages.ts';
 import { propose } from '../candidate.ts';
 import { applyAgain, beginPass } from '../current.ts';
-import { requeueNow } from '../retry.ts';
+import { pluginFrom } from '../plugins.ts';
+import { ready, requeueNow } from '../retry.ts';
 import { isSuspended, named, nothingInstalled, type State, unopenedRecord } from '../state.ts';
 import { approve, reject } from './approval.ts';
 import { requestDelete } from './delete.ts';
@@ -92,10 +93,10 @@ const handlers: Record<SignalName, Handler> = {
     const { candidate, current, deletion } = state;
     // The committed settings stay, so that a held update is still held on the new cluster.
     Object.assign(state, { record: unopenedRecord(), current: { ...nothingInstalled(), commit: current.commit } });
-    delete state.trustedRevision;
+    Object.assign(state, { availableRevision: undefined, exemptRevision: undefined });
     for (const task of Object.values(state.run.tasks)) task.isAbandoned = true;
-    if (deletion) deletion.teardown = { next: { type: 'ready' } };
-    else state.plugins = [];
+    if (deletion) deletion.teardown = ready();
+    state.plugins = deletion ? state.plugins.map(pluginFrom) : [];
     const { kfDef } = candidate ?? current.commit ?? {};
     if (kfDef && !deletion) propose(state, { type: 'update' }, 'rebind to another cluster', kfDef);
     return { outcome: 'Done', message: '' };

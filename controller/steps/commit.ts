@@ -4,6 +4,7 @@ import { isRendering, isWhole, pinsOf, renderAgain, sourcesOf } from '../candida
 import { adoptView, fallbackOf } from '../current.ts';
 import { ruleFor } from '../gates/approval.ts';
 import { fingerprintOf, intentOf, savedCandidateOf } from '../intent.ts';
+import { conclude } from '../requests/log.ts';
 import { complete, isRequeued, recordSuccess, requeueNow } from '../retry.ts';
 import {
   byName,
@@ -63,10 +64,20 @@ export const commit: Step<'commit'> = {
   },
   onResult(state, _, outcome, retry) {
     if (outcome.type === 'done') return recordSuccess(retry);
+    if (outcome.reason === 'RevisionLost') return abandonRollback(state, outcome.message);
     takeProblem(state, retry, outcome);
     if (outcome.reason === 'BundleLost') renderAgain(state, required(state.candidate));
   },
 };
+
+/** No retry brings a revision back, and the current one is as good as it was. */
+function abandonRollback(state: State, message: string): void {
+  const { trigger, cause } = required(state.candidate);
+  if (trigger.type === 'rollback' && trigger.automatic) state.exemptRevision = currentRevision(state)?.revision;
+  delete state.candidate;
+  conclude(state, ['rollback'], 'Failed', message);
+  notify(state, `the ${cause} failed: ${message}`);
+}
 
 function renderedGoal(state: State, candidate: Candidate): CommitInput['goal'] {
   const dependencies = new Map<string, string[]>();

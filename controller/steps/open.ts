@@ -2,19 +2,17 @@ import type { Intent } from '../../kfdef/intent.ts';
 import type { Opened } from '../../kfdef/steps.ts';
 import { adoptView } from '../current.ts';
 import { fingerprintOf, intentOf, restoreIntent } from '../intent.ts';
+import { reviewDelete } from '../requests/delete.ts';
 import { conclude, openRequests, requestsOf } from '../requests/log.ts';
 import { complete, recordFailure, requeueNow } from '../retry.ts';
-import { nextStamp, notify, scopeOf, type State } from '../state.ts';
+import { currentRevision, nextStamp, notify, scopeOf, type State } from '../state.ts';
 import type { Step } from './step.ts';
 
 /** Meets the cluster, and finds the KfDef's record there, starts one, or rebuilds one that was lost. */
 export const open: Step<'open'> = {
   wanted(state) {
-    const { record, deletion, generation, current } = state;
-    // A teardown reads the record by itself, and needs this step only to rebuild a lost one.
-    const isNeeded = deletion
-      ? deletion.teardown.problem?.reason === 'RecordLost' && current.epoch !== undefined
-      : generation > 0 || openRequests(state, ['restore']).length > 0;
+    const { record, deletion, generation } = state;
+    const isNeeded = deletion ? mustOpenFirst(state) : generation > 0 || openRequests(state, ['restore']).length > 0;
     if (record.isOpen || !isNeeded) return [];
     return [{ lane: 'record', summary: "open the KfDef's record in the cluster", retry: record.open }];
   },
@@ -65,10 +63,18 @@ export const open: Step<'open'> = {
   },
 };
 
+/** A teardown reads the record by itself. It waits for this step only to learn the settings, or to have a record. */
+export function mustOpenFirst({ record, deletion, generation }: State): boolean {
+  const isUnread = record.clusterUid === undefined && generation > 0;
+  return !record.isOpen && (isUnread || deletion?.teardown.problem?.reason === 'RecordLost');
+}
+
 function takeView(state: State, { view, loss }: Opened): void {
   const { current, deletion } = state;
   if (view.epoch !== current.epoch) adoptView(state, view);
   current.digest = view.digest;
+  const revision = currentRevision(state);
+  if (revision && revision.revision === state.availableRevision) revision.outcome = 'Available';
   if (deletion) requeueNow(deletion.teardown);
   if (!loss) return;
   // The update that is sent in the same breath must not hide this.
@@ -85,13 +91,14 @@ function inherit(state: State, stored: Intent): void {
     resource && resource.uid === stored.resource?.uid && resource.generation <= stored.resource.generation;
   restoreIntent(state, stored);
   state.kfDefs = { ...stored.kfDefs, ...kfDefs };
-  state.deletion = deletion ?? state.deletion;
+  // As with a delete that was cut short, an update to a new workflow keeps the KfDef.
+  if (candidate && !isRepeat) delete state.deletion;
   state.suspendedBy = {
     signal: suspendedBy.signal || (stored.suspendedBy.signal && !wasResumed),
     spec: candidate && !isRepeat ? suspendedBy.spec : stored.suspendedBy.spec && !wasResumed,
   };
-  if (!candidate) return;
-  if (!isRepeat) Object.assign(state, { candidate, resource, generation: stored.generation + generation });
+  if (candidate && !isRepeat) Object.assign(state, { candidate, resource, generation: stored.generation + generation });
   for (const request of requestsOf(state)) request.generation &&= state.generation - generation + request.generation;
-  if (isRepeat) conclude(state, ['update'], 'Done', 'it was accepted before');
+  if (candidate && isRepeat) conclude(state, ['update'], 'Done', 'it was accepted before');
+  if (deletion) reviewDelete(state, deletion);
 }

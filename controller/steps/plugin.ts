@@ -1,6 +1,6 @@
 import type { PluginHook } from '../../kfdef/intent.ts';
 import { propose, renderAgain } from '../candidate.ts';
-import { configOf, hooksFor, pluginsOf, runAgain } from '../plugins.ts';
+import { configOf, hooksFor, lastHookOf, pluginsOf, runAgain } from '../plugins.ts';
 import { complete, isRequeued, recordFailure } from '../retry.ts';
 import { cautiousPolicy, incoming, isCommitted, type PluginState, scopeOf, type State, type Task } from '../state.ts';
 import { required, type Step } from './step.ts';
@@ -21,7 +21,7 @@ export const plugin: Step<'plugin'> = {
         .map((hook) => ({
           lane: `plugin ${it.kind}`,
           summary: `${it.kind}: ${hook}`,
-          target: JSON.stringify([hook, it.kind, it.config]),
+          target: `${hook} ${it.id}`,
           retry: it[hook],
         })),
     );
@@ -48,6 +48,7 @@ export const plugin: Step<'plugin'> = {
     required(found).hasBegun = true;
     // If an update wants the plugin back before the clean-up has ended, it starts over.
     if (found && hook === 'cleanUp' && found.hooks) runAgain(found, 'before', 'after');
+    if (found && hook !== 'cleanUp') runAgain(found, 'cleanUp');
     return found?.previousConfigs.length;
   },
   onResult(state, task, outcome, retry) {
@@ -65,7 +66,7 @@ export const plugin: Step<'plugin'> = {
       it.parameters = ran?.parameters;
       if (wasUsed) renderWithNewParameters(state, it);
     }
-    if (hook === 'after') it.previousConfigs = [];
+    if (hook === lastHookOf(it)) it.previousConfigs = [];
     complete(retry);
     it.done = [...new Set([...it.done, hook])];
     it.recheckMs = ran?.recheckMs;
@@ -74,8 +75,8 @@ export const plugin: Step<'plugin'> = {
 };
 
 function targetOf({ plugins }: State, { target = '' }: Task): { found?: PluginState; hook: PluginHook } {
-  const [hook, kind, config] = JSON.parse(target) as [PluginHook, string, string];
-  return { hook, found: plugins.find((it) => it.kind === kind && it.config === config) };
+  const hook = target.slice(0, target.indexOf(' ')) as PluginHook;
+  return { hook, found: plugins.find(({ id }) => target === `${hook} ${id}`) };
 }
 
 function renderWithNewParameters(state: State, changed: PluginState): void {

@@ -1,10 +1,11 @@
 import { nothingToDelete } from '../../kfdef/messages.ts';
 import type { TornDown } from '../../kfdef/steps.ts';
 import { needsCleanUp } from '../plugins.ts';
+import { callOff } from '../requests/delete.ts';
 import { conclude } from '../requests/log.ts';
-import { acceptUpdate } from '../requests/update.ts';
 import { backOff, isDue, recordSuccess, requeueNow } from '../retry.ts';
 import { type Deletion, isIdle, nextStamp, scopeOf, type State } from '../state.ts';
+import { mustOpenFirst } from './open.ts';
 import { required, type Step, takeProblem } from './step.ts';
 
 /** Removes what the KfDef applied, once its plugins have cleaned up. */
@@ -13,7 +14,7 @@ export const teardown: Step<'teardown'> = {
     const { deletion, record, clock } = state;
     if (!deletion || deletion.phase === 'done' || !isIdle(state)) return [];
     if (deletion.phase === 'removing' && awaitsPlugins(state, deletion)) return [];
-    if (record.isOpen ? isDue(record.save, clock) : deletion.teardown.problem?.reason === 'RecordLost') return [];
+    if (mustOpenFirst(state) || (record.isOpen && isDue(record.save, clock))) return [];
     const summary = deletion.orphan ? 'let go of every object' : 'delete the objects';
     return [{ lane: 'record', summary, retry: deletion.teardown }];
   },
@@ -71,11 +72,4 @@ function awaitsPlugins({ plugins }: State, { orphan }: Deletion): boolean {
 function resultOf({ isBlind }: Deletion, { kept, isAbsent }: TornDown): string {
   if (isBlind && isAbsent) return nothingToDelete;
   return kept.count ? `deleted; ${kept.count} objects were kept` : 'deleted';
-}
-
-/** Nothing has been removed, so the KfDef is kept as before. */
-function callOff(state: State, { next }: Deletion, message: string): void {
-  delete state.deletion;
-  conclude(state, ['delete'], 'Refused', message);
-  if (next) acceptUpdate(state, next.kfDef, next.resource);
 }

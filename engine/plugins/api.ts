@@ -52,7 +52,7 @@ export interface StepContext<Spec = Record<string, unknown>> {
   kfDef: KfDefId;
   /** The plugin's `spec` in the KfDef, as its author typed it: check it. */
   spec: Spec;
-  /** The specs that this one has replaced, oldest first, until an `after` step is done. Remove what they have left. */
+  /** The specs that this one has replaced, oldest first, until its last step is done. Remove what they have left. */
   previousSpecs?: Spec[];
   cluster: Cluster;
   /** The value of an entry of `spec.secrets`. The step fails unless the worker allows its variable. */

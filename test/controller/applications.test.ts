@@ -78,3 +78,38 @@ test('a full history lets the running steps end, starts none, and loses nothing'
   d.settle();
   expect([update().outcome, d.cluster.live, d.count('fetch')]).toEqual(['Done', { a: '2' }, 2]);
 });
+
+test('passes that try a broken render again do not put off the next look at the sources', () => {
+  const d = new Driver();
+  d.apply({ a: 'broken', b: 'broken' }, { sourceInterval: '1h' });
+  d.cluster.sources['/repo'] = { a: '1', b: '1' };
+  d.wait(61 * 60_000);
+  expect(d.cluster.live).toEqual({ a: '1', b: '1' });
+});
+
+test('a plugin that is wanted again during its clean-up is still cleaned up by a delete', () => {
+  const plugins = [{ kind: 'P', spec: { name: 'x' } }];
+  const d = installed(['1'], { plugins });
+  d.update({ a: '1' });
+  d.settle('plugin');
+  d.apply({ a: '1' }, { plugins });
+  expect(d.cluster.pluginMade.size).toBe(1);
+  d.ask('delete');
+  expect(d.cluster.pluginMade.size).toBe(0);
+});
+
+test("a rebind during a plugin's clean-up does not stop the delete", () => {
+  const d = installed(['1'], { plugins: [{ kind: 'P', spec: { name: 'x' } }] });
+  d.send('delete');
+  d.settle('plugin');
+  d.ask('rebind');
+  expect(d.status.deletion).toBe('Deleted');
+});
+
+test('the state does not grow with the edits of a plugin that has no later step', () => {
+  const d = new Driver();
+  d.cluster.plugin = () => ({ type: 'done', value: { type: 'ran', hooks: [] } });
+  for (let edit = 0; edit < 10; edit++)
+    d.apply({ a: '1' }, { plugins: [{ kind: 'P', spec: { text: `${edit}`.repeat(100_000) } }] });
+  expect(JSON.stringify(d.state).length).toBeLessThan(210_000);
+});

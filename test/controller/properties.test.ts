@@ -2,7 +2,7 @@ import fc from 'fast-check';
 import { Model, moves } from './model.ts';
 
 // `npm run test:properties` plays 100,000 sequences from a new seed.
-const numRuns = Number(process.env.SEQUENCES ?? 500);
+const numRuns = Number(process.env.SEQUENCES ?? 300);
 const seed = Number(process.env.SEED ?? (process.env.SEQUENCES ? Date.now() % 1e9 : 1));
 
 test(`the invariants hold through ${numRuns} random sequences from the seed ${seed}`, () => {

@@ -104,3 +104,30 @@ describe('when the record is lost', () => {
     expect(restored(d).suspended).toBe(isSuspended);
   });
 });
+
+test('an apply to a new workflow calls off a delete that had not begun', () => {
+  const d = installed(['1']);
+  d.send('delete');
+  d.settle('teardown');
+  d.terminate();
+  expect([d.apply({ a: '2' }).deletion, d.cluster.live]).toEqual([undefined, { a: '2' }]);
+});
+
+test.each([
+  [{ deletionPolicy: 'Orphan' }, 'Done'],
+  [{ deletionProtection: true }, 'Refused'],
+])("a delete that comes before the record is read obeys the record's %j", (committed, outcome) => {
+  const d = installed(['1'], { approval: 'always', ...committed });
+  d.terminate();
+  d.update({ a: '2' });
+  expect([d.ask('delete').outcome, d.cluster.live]).toEqual([outcome, { a: '1' }]);
+});
+
+test('a bad update that starts a new workflow is rolled back to the revision that was Available', () => {
+  const spec = { autoRollback: true, timeout: '1m' };
+  const d = installed(['1', '2'], spec);
+  d.terminate();
+  d.apply({ a: 'sick' }, spec);
+  d.wait(61_000);
+  expect(d.cluster.live).toEqual({ a: '2' });
+});

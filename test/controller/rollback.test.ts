@@ -75,3 +75,38 @@ test('status tells of no rollback while it waits for approval, and a rejected on
   d.ask('reject', { plan: plan.id });
   expect([d.wait(20 * 60_000).plan, d.cluster.live]).toEqual([undefined, { a: 'sick database' }]);
 });
+
+test('an automatic rollback drops an update that did not render, so that it cannot relax approval', () => {
+  const d = installed(['1', 'sick'], { ...automatic, approval: 'always', deletionProtection: true });
+  d.apply({ a: 'broken' }, automatic);
+  expect(d.ask('delete').outcome).toBe('Refused');
+  d.wait(61_000);
+  expect([d.cluster.live, d.apply({ a: '3' }).plan?.message]).toEqual([{ a: '1' }, 'always']);
+});
+
+test('a fix that is being committed when the timeout comes is not rolled back', () => {
+  const d = installed(['1', 'sick'], { ...automatic, sourceInterval: '59s' });
+  d.wait(58_000);
+  d.cluster.sources['/repo'] = { a: 'fixed' };
+  d.fireTimer();
+  d.settle('commit');
+  d.now += 5000;
+  d.turn();
+  d.settle();
+  expect([d.cluster.live, d.status.rollback]).toEqual([{ a: 'fixed' }, undefined]);
+});
+
+test('a rollback to a lost revision fails, and leaves the KfDef as it was', () => {
+  const d = installed(['1', '2']);
+  delete d.cluster.record.revisions[0].applications;
+  expect([d.ask('rollback').outcome, d.reasonOf('Available')]).toEqual(['Failed', 'Available']);
+});
+
+test('a fix in the source lands although the automatic rollback has failed', () => {
+  const d = installed(['1', 'sick'], automatic);
+  delete d.cluster.record.revisions[0].applications;
+  expect(d.wait(61_000).warnings).toEqual([expect.stringContaining('no longer stored')]);
+  d.cluster.sources['/repo'] = { a: 'fixed' };
+  d.wait(6 * 60_000);
+  expect(d.cluster.live).toEqual({ a: 'fixed' });
+});

@@ -160,8 +160,7 @@ test("after the loss of Temporal's database and of the sources, restore brings b
 
   const second = await startWorker({ cluster: first.cluster });
   const again = await Promise.all(installs.map(({ demo }) => scenario(second, { namespace: demo.namespace })));
-  const linesOf = async (...flags) => (await second.kfkeep(['restore', ...flags])).stdout.trim().split('
-');
+  const linesOf = async (...flags) => (await second.kfkeep(['restore', ...flags])).stdout.trim().split('\n');
   expect(await linesOf('--dry-run')).toEqual(again.map(() => expect.stringMatching(/would be restored$/)));
   await expect(again[0].client.status(plain.id)).rejects.toThrow('there is no KfDef');
   expect(await linesOf()).toEqual(again.map(() => expect.stringMatching(/is restored$/)));

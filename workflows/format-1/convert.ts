@@ -130,6 +130,7 @@ function pluginOf(plugin: PluginState): SavedPlugin {
   const { kind, spec, secrets, hooks, hasBegun, parameters, before, after } = plugin;
   const recheckAt = [before, after].find(({ isDone, due }) => isDone && due)?.due;
   return {
+    id: kind,
     kind,
     config: JSON.stringify({ spec, secrets }),
     hooks,
