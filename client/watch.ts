@@ -74,7 +74,7 @@ async function endOf(temporal: Client, id: KfDefId, signal: AbortSignal): Promis
     } catch (error) {
       if (isNamed(error, 'WorkflowFailedError')) {
         const cause = messageOf(error.cause ?? error);
-        const message = `the workflow of KfDef ${id.namespace}/${id.name} has ended (${cause}): run "kfkeep restore" to start it again`;
+        const message = `the workflow of KfDef ${id.namespace}/${id.name} has ended (${cause}): run "kfkeep restore", or apply the KfDef to start it again`;
         return new KfkeepError('Ended', message);
       }
       await sleep(slowestPollMs, undefined, { signal }).catch(() => {});

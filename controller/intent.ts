@@ -85,5 +85,5 @@ export function restoreIntent(state: State, intent: Intent): void {
   state.current.commit = intent.commit;
   state.candidate = candidate && candidateFrom(candidate);
   state.plugins = intent.plugins.map(pluginFrom);
-  state.deletion = deletion && { ...deletion, phase: 'checking', isBlind: false, teardown: ready() };
+  state.deletion = deletion && { ...deletion, phase: 'removing', isBlind: false, teardown: ready() };
 }

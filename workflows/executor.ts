@@ -15,6 +15,10 @@ export class Executor {
     return this.events.length > 0 || this.defect !== undefined;
   }
 
+  get isIdle(): boolean {
+    return this.running.size === 0;
+  }
+
   /** It throws what no step should have thrown, so that the workflow task fails and the bug shows. */
   take(): Event[] {
     if (this.defect) throw this.defect.error;

@@ -45,7 +45,8 @@ export async function kfDefWorkflow(carried?: { format?: number }, unread: Signa
   const state = (): State => stateFrom(stored) ?? newState(id, { startedAt: startTime.getTime(), sequence: 0 });
   const [inbox, executor] = [new Inbox(id, unread), new Executor()];
   let status: Status | undefined;
-  setHandler(defineQuery(statusQuery), () => (status ??= statusOf(state())));
+  const currentStatus = (): Status => (status ??= statusOf(state()));
+  setHandler(defineQuery(statusQuery), currentStatus);
   setHandler(defineQuery(previewBasisQuery), () => basisOf(state()), {
     description: 'For diff and the other previews. Use status instead.',
   });
@@ -56,10 +57,13 @@ export async function kfDefWorkflow(carried?: { format?: number }, unread: Signa
     const turn = await journaled(stored, () => decide(state(), events, { now: Date.now(), random: Math.random() }));
     ({ state: stored, status } = turn);
     for (const action of turn.actions) executor.execute(action);
-    showStatus((status ??= statusOf(state())), turn.publish);
+    // A replay sends nothing, and needs the status only where the run may have come to rest.
+    const { memo, searchAttributes } = turn.publish;
+    if (status || memo || searchAttributes || executor.isIdle) showStatus(currentStatus(), turn.publish);
 
     const end = turn.actions.find((action) => action.type === 'endRun');
-    if (end && inbox.isEmpty) return end.isFinal ? status : continueAsNew<typeof kfDefWorkflow>(successorOf(state()));
+    if (end && inbox.isEmpty)
+      return end.isFinal ? currentStatus() : continueAsNew<typeof kfDefWorkflow>(successorOf(state()));
     await condition(() => executor.hasEvents || !inbox.isEmpty);
   }
 }

@@ -78,7 +78,13 @@ export function reviewDelete(state: State, deletion: Deletion): void {
   const refusal = whyNotDelete(rules, deletion);
   if (refusal) return callOff(state, deletion, refusal);
   const policy = state.deletion?.policy ?? (state.current.commit && scopeOf(state, committedSpec(state)).policy);
-  state.deletion = { ...deletion, orphan: deletion.orphan || rules.isOrphaning, policy: policy ?? deletion.policy };
+  const phase = state.deletion?.phase ?? deletion.phase;
+  state.deletion = {
+    ...deletion,
+    phase,
+    orphan: deletion.orphan || rules.isOrphaning,
+    policy: policy ?? deletion.policy,
+  };
 }
 
 /** Nothing has been removed, so the KfDef is kept as before. */

@@ -8,7 +8,8 @@ const triesBeforeAnswering = 3;
 /** Writes what people have decided into the record, unless a commit does so first. */
 export const save: Step<'save'> = {
   wanted({ record, deletion }) {
-    if (!record.isOpen || deletion?.phase === 'done') return [];
+    // A delete that may yet be refused writes nothing. The write that begins a teardown records it.
+    if (!record.isOpen || (deletion && deletion.phase !== 'removing')) return [];
     return [{ lane: 'record', summary: 'save the decisions in the record', retry: record.save }];
   },
   retryOf: ({ record }) => record.save,

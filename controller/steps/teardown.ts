@@ -6,15 +6,16 @@ import { conclude } from '../requests/log.ts';
 import { backOff, isDue, recordSuccess, requeueNow } from '../retry.ts';
 import { type Deletion, isIdle, nextStamp, scopeOf, type State } from '../state.ts';
 import { mustOpenFirst } from './open.ts';
+import { save } from './save.ts';
 import { required, type Step, takeProblem } from './step.ts';
 
 /** Removes what the KfDef applied, once its plugins have cleaned up. */
 export const teardown: Step<'teardown'> = {
   wanted(state) {
-    const { deletion, record, clock } = state;
+    const { deletion, clock } = state;
     if (!deletion || deletion.phase === 'done' || !isIdle(state)) return [];
     if (deletion.phase === 'removing' && awaitsPlugins(state, deletion)) return [];
-    if (mustOpenFirst(state) || (record.isOpen && isDue(record.save, clock))) return [];
+    if (mustOpenFirst(state) || save.wanted(state).some(({ retry }) => isDue(retry, clock))) return [];
     const summary = deletion.orphan ? 'let go of every object' : 'delete the objects';
     return [{ lane: 'record', summary, retry: deletion.teardown }];
   },

@@ -1,5 +1,8 @@
 import { Driver, installed } from './driver.ts';
 
+/** A delete waits for their clean-up, and is saved meanwhile. */
+const plugins = [{ kind: 'P', spec: { name: 'x' } }];
+
 /** With the source gone, any fetch would show. */
 function restored(d: Driver) {
   d.cluster.sources = {};
@@ -34,8 +37,9 @@ test('an update that waits for a resume outlives the workflow, and so does a del
   d.ask('restore');
   d.ask('resume');
   expect(d.cluster.live).toEqual({ a: '2' });
+  d.apply({ a: '2' }, { plugins });
   d.send('delete');
-  d.settle('teardown');
+  d.settle('plugin');
   expect([restored(d).deletion, d.cluster.live]).toEqual(['Deleted', {}]);
 });
 
@@ -106,9 +110,9 @@ describe('when the record is lost', () => {
 });
 
 test('an apply to a new workflow calls off a delete that had not begun', () => {
-  const d = installed(['1']);
+  const d = installed(['1'], { plugins });
   d.send('delete');
-  d.settle('teardown');
+  d.settle('plugin');
   d.terminate();
   expect([d.apply({ a: '2' }).deletion, d.cluster.live]).toEqual([undefined, { a: '2' }]);
 });
