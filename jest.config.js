@@ -1,9 +1,17 @@
 import { availableParallelism } from 'node:os';
 
-// Whole Kubeflow installs, long lives and upgrades from a release, which would take `npm test` past ten minutes on two cores.
-const longTests = ['kubeflow-install', 'kubeflow-kfctl', 'long-life-*', 'release-*'].map(
-  (name) => `**/${name}.test.ts`,
-);
+// Whole Kubeflows, long lives, upgrades, and faults that take a real timeout to show. `npm run test:long` runs them.
+const longTests = [
+  'kubeflow-*',
+  'corpus-*',
+  'long-life-*',
+  'release-*',
+  'changed-decision',
+  'chaos',
+  'stale-worker',
+  'stuck',
+  'fleet',
+].map((name) => `**/${name}.test.ts`);
 
 export default {
   roots: ['<rootDir>/test'],
@@ -14,6 +22,6 @@ export default {
   globalTeardown: '<rootDir>/test/support/global-teardown.js',
   testEnvironment: '<rootDir>/test/support/environment.js',
   // Tests mostly wait for servers, which need cores of their own.
-  maxWorkers: Math.min(4, Math.max(2, Math.floor(availableParallelism() / 2))),
+  maxWorkers: Math.min(4, Math.max(3, Math.floor(availableParallelism() / 2))),
   testTimeout: 120_000,
 };
