@@ -1,6 +1,6 @@
 import { availableParallelism } from 'node:os';
 
-// Whole Kubeflows, long lives, upgrades, and faults that take a real timeout to show. `npm run test:long` runs them.
+// For `npm run test:long`: whole Kubeflows, long lives, upgrades, and tests that start or lose servers of their own.
 const longTests = [
   'kubeflow-*',
   'corpus-*',
@@ -11,6 +11,11 @@ const longTests = [
   'stale-worker',
   'stuck',
   'fleet',
+  'operator',
+  'recovery',
+  'up',
+  'web-ui',
+  'own-worker',
 ].map((name) => `**/${name}.test.ts`);
 
 export default {

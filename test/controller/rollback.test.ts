@@ -1,3 +1,4 @@
+import { pending } from '../../kfdef/problem.ts';
 import { installed } from './driver.ts';
 
 const automatic = { autoRollback: true, timeout: '1m', sourceInterval: '5m' };
@@ -109,4 +110,22 @@ test('a fix in the source lands although the automatic rollback has failed', () 
   d.cluster.sources['/repo'] = { a: 'fixed' };
   d.wait(6 * 60_000);
   expect(d.cluster.live).toEqual({ a: 'fixed' });
+});
+
+test('an update that is rolled back by hand before it is Available does not succeed', () => {
+  const d = installed(['1']);
+  const update = d.update({ a: 'sick' });
+  d.settle();
+  d.ask('rollback');
+  expect(update()).toMatchObject({ outcome: 'Superseded', message: expect.stringContaining('rolled back') });
+});
+
+test('a revision that turns Available while its source is down is not rolled back', () => {
+  const d = installed(['1', 'sick'], { ...automatic, sourceInterval: '1s' });
+  d.cluster.fetch = () => pending('SourceUnavailable', 'it is down');
+  d.wait(5000);
+  expect(d.reasonOf('Pending')).toBeDefined();
+  d.cluster.apply = () => ({ type: 'done', value: {} });
+  expect(d.wait(2 * 60_000).history.at(-1)).toMatchObject({ revision: 2, outcome: 'Available' });
+  expect(d.reasonOf('Pending')).toBe('SourceUnavailable');
 });

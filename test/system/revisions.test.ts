@@ -1,7 +1,5 @@
 import { rmSync } from 'node:fs';
-import { createServer } from 'node:http';
 import { join } from 'node:path';
-import { create as pack } from 'tar';
 import {
   claim,
   condition,
@@ -226,15 +224,6 @@ test('a rollback passes over a revision in which an application had not rendered
   expect([await valueOf(s), await s.uid(configMap('db'))]).toEqual(['1', uid]);
 });
 
-test('an apply that is rolled back by hand before it is Available does not succeed', async () => {
-  const s = await scenario(worker);
-  await s.apply({ app: [version('1')] });
-  const receipt = await s.send({ app: [held(deployment('sick'))] });
-  await s.wait(receipt, 'applied');
-  await s.wait(await s.client.rollback(s.id), 'available');
-  await expect(s.wait(receipt)).rejects.toThrow('rolled back');
-});
-
 test('turning on force or prune needs approval for what earlier revisions left undone', async () => {
   const s = await scenario(worker);
   const spec = { approval: 'destructive', prune: false };
@@ -244,21 +233,6 @@ test('turning on force or prune needs approval for what earlier revisions left u
   await s.send(changed, { ...spec, prune: true, force: true });
   expect((await s.until((now) => now.plan)).plan.risks.count).toBe(2);
   expect(await s.get(configMap('old'))).toBeDefined();
-});
-
-test('a revision that turns Available while its source is down is not rolled back', async () => {
-  const s = await scenario(worker);
-  await s.apply({ app: [version('1')] });
-  const slow = held(deployment('slow'));
-  const server = createServer((_, response) => pack({ cwd: s.repo, gzip: true }, ['.']).pipe(response));
-  await new Promise((resolve) => server.listen(0, '127.0.0.1', () => resolve(0)));
-  const repos = [{ name: 'main', uri: `http://127.0.0.1:${server.address().port}/repo` }];
-  await s.apply({ app: [slow] }, { repos, autoRollback: true, sourceInterval: '200ms' }, 'applied');
-  server.close().closeAllConnections();
-  await s.until((now) => condition(now, 'Pending').reason === 'SourceUnavailable');
-  await s.setReady(slow);
-  expect((await s.until((now) => isTrue(now, 'Available'))).history.at(-1).outcome).toBe('Available');
-  await s.delete();
 });
 
 test('reject drops a held plan and its bundle, and the apply that waits for it fails', async () => {
