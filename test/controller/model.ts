@@ -14,20 +14,22 @@ const move = (weight: number, type: string, fields = {}) => ({
 
 export const moves = fc.array(
   fc.oneof(
-    move(8, 'update', {
+    move(10, 'update', {
+      // Steps that end one by one seldom get an update far enough for the later moves to have a history to work on.
+      goal: fc.constantFrom('sent', 'settled', 'approved'),
       content,
       approval: sometimes('always', 'never'),
       autoRollback: sometimes(true, false),
       sourceInterval: sometimes('2m'),
       plugin: fc.constantFrom(undefined, undefined, undefined, 'x', 'y'),
     }),
-    move(14, 'finish', {
+    move(10, 'finish', {
       index: fc.nat(5),
       death: fc.constantFrom(undefined, undefined, undefined, 'before', 'after', 'stall'),
     }),
-    move(8, 'settle'),
+    move(5, 'settle'),
     move(5, 'timer'),
-    move(3, 'rollback', { to: fc.constantFrom(undefined, undefined, 1, 2) }),
+    move(5, 'rollback', { to: fc.constantFrom(undefined, undefined, 1, 2) }),
     move(4, 'decide', { signal: fc.constantFrom('approve', 'approve', 'reject') }),
     move(4, 'signal', { signal: fc.constantFrom('suspend', 'resume', 'resume', 'reconcile') }),
     move(1, 'delete'),
@@ -38,7 +40,7 @@ export const moves = fc.array(
     move(1, 'restore'),
     move(1, 'loseRecord'),
   ),
-  { minLength: 4, maxLength: 30, size: 'max' },
+  { minLength: 4, maxLength: 24, size: 'max' },
 );
 
 const recordSteps = ['open', 'save'];
@@ -116,7 +118,7 @@ export class Model extends Driver {
     }
   }
 
-  private sendUpdate({ content, plugin, ...settings }: any) {
+  private sendUpdate({ goal, content, plugin, ...settings }: any) {
     const account = `account-${this.updates.size}`;
     const plugins = plugin ? [{ kind: 'P', spec: { name: plugin } }] : [];
     const spec = {
@@ -130,6 +132,9 @@ export class Model extends Driver {
     this.updates.set(account, spec);
     this.latest = { uri: spec.uri, content };
     this.update(content, spec);
+    if (goal === 'sent') return;
+    if (this.settle().plan && goal === 'approved') this.decideOn('approve');
+    this.settle();
   }
 
   private decideOn(signal: string) {
