@@ -38,11 +38,11 @@ export async function runChaos({ seed, rounds, overlap, patienceMs = 120_000, re
     const phase = async (name: string, work: (round: Round) => Promise<void>) => {
       const started = Date.now();
       const play = (round: Round) =>
-        work(round).catch((error: Error) => {
+        work(round).catch(async (error: Error) => {
           wave.delete(round);
           const again = `npm run chaos -- --seed ${round.plan.seed} --rounds 1`;
           failures.push(`Seed ${round.plan.seed} failed to ${name} (${again}):\n${error.message}`);
-          report(`${failures.at(-1)}\n${storyOf(round, rig)}`);
+          report(`${failures.at(-1)}\n${storyOf(round, rig)}\n${await round.lastEvents()}`);
           return round.abandon();
         });
       await Promise.all([...wave].map(play));

@@ -100,6 +100,17 @@ export class Round implements Victim {
     await requireDeleted();
   }
 
+  /** The end of each workflow's history, which a later loss of Temporal would take away. */
+  async lastEvents(): Promise<string> {
+    const { client, cluster } = this.rig;
+    const tails = [...this.drivers.keys()].map(async (name) => {
+      const fetch = () => client.workflow.getHandle(`${cluster}/${this.namespace}/${name}`).fetchHistory();
+      const { events } = await client.withDeadline(Date.now() + 10_000, fetch).catch(() => ({ events: [] }));
+      return (events ?? []).slice(-15).map((event) => `  ${name}: ${JSON.stringify(event).slice(0, 300)}`);
+    });
+    return (await Promise.all(tails)).flat().join('\n');
+  }
+
   /** So that a failed round does not weigh on those that follow. A terminated workflow would be restored by them. */
   async abandon(): Promise<void> {
     for (const { id } of this.drivers.values()) await this.rig.kfkeep.delete(id, { orphan: true }).catch(() => {});
