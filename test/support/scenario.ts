@@ -12,7 +12,9 @@ const clients = new Map<string, Promise<Client>>();
 
 export function temporalClient(address: string): Promise<Client> {
   const connect = async () => {
-    const connection = await Connection.connect({ address });
+    // A page of history can be larger than gRPC's default limit.
+    const channelArgs = { 'grpc.max_receive_message_length': 2 ** 27 };
+    const connection = await Connection.connect({ address, channelArgs });
     atEndOfFile(() => connection.close());
     return new Client({ connection });
   };
