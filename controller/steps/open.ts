@@ -89,15 +89,16 @@ function inherit(state: State, stored: Intent): void {
   // The operator sends a resource's spec to any workflow that does not know it. That is no new decision.
   const isRepeat =
     resource && resource.uid === stored.resource?.uid && resource.generation <= stored.resource.generation;
+  const hasNewUpdate = candidate !== undefined && !isRepeat;
   restoreIntent(state, stored);
   state.kfDefs = { ...stored.kfDefs, ...kfDefs };
   // As with a delete that was cut short, an update to a new workflow keeps the KfDef.
-  if (candidate && !isRepeat) delete state.deletion;
+  if (hasNewUpdate) delete state.deletion;
   state.suspendedBy = {
     signal: suspendedBy.signal || (stored.suspendedBy.signal && !wasResumed),
-    spec: candidate && !isRepeat ? suspendedBy.spec : stored.suspendedBy.spec && !wasResumed,
+    spec: hasNewUpdate ? suspendedBy.spec : stored.suspendedBy.spec && !wasResumed,
   };
-  if (candidate && !isRepeat) Object.assign(state, { candidate, resource, generation: stored.generation + generation });
+  if (hasNewUpdate) Object.assign(state, { candidate, resource, generation: stored.generation + generation });
   for (const request of requestsOf(state)) request.generation &&= state.generation - generation + request.generation;
   if (candidate && isRepeat) conclude(state, ['update'], 'Done', 'it was accepted before');
   if (deletion) reviewDelete(state, deletion);

@@ -1,10 +1,9 @@
+import type { PluginHook } from '../../kfdef/intent.ts';
 import { failed, type Problem, ProblemError } from '../../kfdef/problem.ts';
 import { isMap } from '../../kube/object.ts';
 import { problemOf } from '../objects/failures.ts';
 import { redact } from '../objects/mask.ts';
 import type { Plugin, StepContext, StepResult } from './api.ts';
-
-export type Hook = 'before' | 'after' | 'cleanUp';
 
 /** A plugin is free to make up a reason, which is shown as it is though it is no `Reason`. */
 type HookResult = Extract<StepResult, { type: 'done' }> | Problem;
@@ -17,7 +16,7 @@ const mostParameterChars = 64 * 1024;
  */
 export async function runHook(
   plugin: Plugin,
-  hook: Hook,
+  hook: PluginHook,
   context: Omit<StepContext, 'secret'>,
   secretOf: (name: string) => string | Problem,
 ): Promise<HookResult> {

@@ -1,7 +1,8 @@
+import type { PluginHook } from '../../kfdef/intent.ts';
 import { failed } from '../../kfdef/problem.ts';
 import { groupOf, keyOf, type KubeObject } from '../../kube/object.ts';
 import type { Cluster, ObjectName, Plugin, StepContext, StepResult } from './api.ts';
-import { type Hook, runHook } from './run.ts';
+import { runHook } from './run.ts';
 
 export interface HarnessOptions<Spec> {
   spec: Spec;
@@ -13,7 +14,7 @@ export interface HarnessOptions<Spec> {
   secrets?: Record<string, string>;
 }
 
-export interface Harness extends Record<Hook, () => Promise<StepResult>> {
+export interface Harness extends Record<PluginHook, () => Promise<StepResult>> {
   /** In memory. It validates nothing, knows no scopes or defaults, and an apply replaces the whole object. */
   cluster: Cluster;
   transform(objects: KubeObject[], application: string): KubeObject[];
@@ -35,7 +36,7 @@ export function testPlugin<Spec>(
   };
   const specs = { spec, previousSpecs } as Pick<StepContext, 'spec' | 'previousSpecs'>;
   const context = { kfDef, ...specs, cluster, signal: new AbortController().signal };
-  const run = (hook: Hook) => (): Promise<StepResult> =>
+  const run = (hook: PluginHook) => (): Promise<StepResult> =>
     runHook(
       plugin as Plugin,
       hook,
